@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import trimesh
-from scipy.ndimage import gaussian_filter, grey_dilation, map_coordinates, zoom
 
+from benchmarks.sensors import as_matched, waves, with_flaws
 from ipoly_ros.geometry.camera import Camera, DepthImage
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import make_pose, random_rotation
@@ -32,37 +32,88 @@ class Shot:
 
     Attributes:
         ripple: Noise that neighbouring pixels share, as structured light and stereo have.
-        hidden: The share of the object's pixels behind a nearer board with a straight edge.
-        backdrop: `none` leaves invalid pixels round the object, `wall` puts one behind it, and
-            `cloud` gives the object's points alone.
+        step: The unit that depth is rounded to.
+        flawed: Whether grazing surface and single pixels are lost, and edges give mixed returns.
+        hidden: The share of the object's pixels behind a nearer board.
+        ragged: Whether that board's edge is wavy, and not straight.
+        backdrop: `none` leaves invalid pixels round the object, `wall` puts one behind it, `table`
+            lays it on a plane, and `cloud` gives the object's points alone.
+        segmented: Whether the table is known, and the mask lacks what lies close to it.
         clutter: The share of the masked points that belong to a neighbouring surface.
         window: The share of the object's pixels that a narrow, round field of view keeps.
+        off_axis: How far the object may lie from the optical axis, as an angle.
+        mask_error: How far the mask is shifted, in metres at the object.
     """
 
     camera: Camera = Camera()  # noqa: RUF009
     distance: float = 0.5
     noise: float = 0.001
     ripple: float = 0.0
+    step: float = 0.0
+    flawed: bool = False
     hidden: float = 0.0
+    ragged: bool = False
     backdrop: str = "none"
+    segmented: bool = False
     clutter: float = 0.0
     window: float = 1.0
+    off_axis: float = 0.05
+    mask_error: float = 0.0
 
 
 def simulate(name: str, mesh: Mesh, shot: Shot, rng: np.random.Generator) -> Query:
-    """Look at a mesh in a random orientation, a little off the optical axis."""
+    """Look at a mesh in a random orientation."""
     rotation = random_rotation(rng)
-    place = shot.distance * np.array([*rng.uniform(-0.05, 0.05, 2), 1.0])
+    place = shot.distance * np.array([*rng.uniform(-shot.off_axis, shot.off_axis, 2), 1.0])
     pose = make_pose(rotation, place - rotation @ mesh.centre)
     depth = render(mesh, pose, shot.camera)[0]
     mask = np.isfinite(depth)
     nearest, farthest = depth[mask].min(), depth[mask].max()
     depth[~mask] = farthest + 0.15 if shot.backdrop == "wall" else np.nan
+    if shot.backdrop == "table":
+        table = _table_under(mesh.transformed(pose), rng)
+        depth[~mask] = _depth_of(table, shot.camera)[~mask]
+    mask = _spoil(depth, mask, nearest, shot, rng)
+    if shot.flawed:
+        depth = with_flaws(depth, shot.camera, rng)
+    if shot.ripple:
+        depth, mask = as_matched(depth, mask, shot.camera, shot.ripple, rng)
+    depth += shot.noise * rng.standard_normal(depth.shape, np.float32)
+    if shot.step:
+        depth = shot.step * np.rint(depth / shot.step)
+    if shot.mask_error:
+        shift = shot.mask_error * shot.camera.fx / shot.distance * rng.normal(size=2)
+        mask = np.roll(mask, np.rint(shift).astype(int), (0, 1))
+    view = View.from_depth(DepthImage(depth, shot.camera), mask)
+    if shot.backdrop == "table" and shot.segmented:
+        raised = view.points @ table[:3] + table[3] > 0.001 + 3 * (shot.noise + shot.ripple)
+        view = View(view.points[raised], scene=view.scene, support=table)
+    return Query(name, pose, View(view.points) if shot.backdrop == "cloud" else view)
+
+
+def _table_under(mesh: Mesh, rng: np.random.Generator) -> np.ndarray:
+    """Return a plane that touches the mesh, seen from 20 to 90 degrees above it."""
+    turn, rise = rng.uniform(0, 2 * np.pi), np.radians(rng.uniform(20, 90))
+    up = np.array([np.cos(rise) * np.cos(turn), np.cos(rise) * np.sin(turn), -np.sin(rise)])
+    return np.append(up, -np.min(mesh.vertices @ up))
+
+
+def _depth_of(plane: np.ndarray, camera: Camera) -> np.ndarray:
+    rays = DepthImage(np.ones((camera.height, camera.width)), camera).organised_points()
+    return plane[3] / np.maximum(-rays @ plane[:3], plane[3] / 3.0)
+
+
+def _spoil(
+    depth: np.ndarray, mask: np.ndarray, nearest: float, shot: Shot, rng: np.random.Generator
+) -> np.ndarray:
+    """Draw the board, the clutter and the window into the depth. Return the mask that is left."""
     rows, columns = np.indices(depth.shape)
     angle = rng.uniform(0, 2 * np.pi)
     along = rows * np.sin(angle) + columns * np.cos(angle)
     if shot.hidden:
-        board = along > np.quantile(along[mask], 1 - shot.hidden)
+        span = np.ptp(along[mask])
+        edge = along + (0.2 * span * waves(depth.shape, 0.4 * span + 2, rng) if shot.ragged else 0)
+        board = edge > np.quantile(edge[mask], 1 - shot.hidden)
         depth[board], mask = nearest - 0.05, mask & ~board
     if shot.clutter:
         edge = np.argmin(np.where(mask, along, np.inf))
@@ -77,31 +128,7 @@ def simulate(name: str, mesh: Mesh, shot: Shot, rng: np.random.Generator) -> Que
         apart = np.hypot(rows - rows.flat[middle], columns - columns.flat[middle])
         outside = apart > np.quantile(apart[mask], shot.window)
         depth[outside], mask = np.nan, mask & ~outside
-    depth += shot.noise * rng.standard_normal(depth.shape, np.float32)
-    if shot.ripple:
-        depth = _rippled(depth, shot.ripple, rng)
-    view = View.from_depth(DepthImage(depth, shot.camera), mask)
-    return Query(name, pose, View(view.points) if shot.backdrop == "cloud" else view)
-
-
-def _rippled(depth: np.ndarray, amplitude: float, rng: np.random.Generator) -> np.ndarray:
-    """Spoil depth as a structured-light camera does.
-
-    Pixels wander sideways, outlines shrink, edges are rounded, patches drop out, and waves of three
-    lengths are added.
-    """
-
-    def waves(width: int) -> np.ndarray:
-        field = zoom(rng.standard_normal(np.array(depth.shape) // width + 2), width, order=1)
-        return (field / field.std())[: len(depth), : depth.shape[1]]
-
-    sources = np.indices(depth.shape) + 1000 * amplitude * np.array([waves(12), waves(12)])
-    wandered = map_coordinates(depth, sources, order=0, mode="nearest")
-    wandered = grey_dilation(wandered, 1 + 2 * rng.integers(2000 * amplitude + 1))
-    smooth = gaussian_filter(wandered, 2000 * amplitude)
-    wandered = np.where(np.abs(smooth - wandered) < 0.008, smooth, wandered)
-    wandered[waves(30) > rng.uniform(0.7, 3.0)] = np.nan
-    return wandered + amplitude / np.sqrt(3) * (waves(3) + waves(8) + waves(24))
+    return mask
 
 
 def real_frames(data: Path) -> Iterator[Query]:

@@ -23,6 +23,7 @@ from ipoly_ros.recognition.residuals import (
     free_space_residuals,
     load,
     raise_buried,
+    signed_residuals,
     surface_residuals,
 )
 from ipoly_ros.recognition.surface import AREA, Surface
@@ -35,6 +36,9 @@ the model does not explain, and the three areas of `free_space_residuals`."""
 
 STRAY_SHARE = 0.02
 """The prior share of points that belong to something else."""
+
+FINAL_FLOOR = 0.02
+"""In the last alignment, a point at which the density has fallen to this share pulls half."""
 
 STUDENT_PEAK = 0.3676
 """The density at 0 of Student's t with 3 degrees of freedom, which models a residual."""
@@ -94,12 +98,19 @@ def _misfit(table: np.ndarray, count: int, scale: float, least: float, radius: f
 
 
 @step
-def _weigh(table: np.ndarray, count: int, end: int, scale: float, soft: float) -> None:
-    """Scale each residual and its derivatives by the root of its robust weight."""
+def _weigh(
+    table: np.ndarray, count: int, end: int, scale: float, soft: float, floor: float
+) -> None:
+    """Scale each residual and its derivatives by the root of its robust weight.
+
+    With a `floor` under the density, strays pull not at all, where otherwise they pull a little.
+    """
     spread = float32(1.0 / (3.0 * scale * scale))
     for i in range(count):
         square = (table[RESIDUAL, i] * table[DATA_WEIGHT, i]) ** 2
-        table[WEIGHT, i] = table[DATA_WEIGHT, i] / math.sqrt(ONE + square * spread)
+        growth = ONE + square * spread
+        growth *= ONE + float32(floor) * growth * growth
+        table[WEIGHT, i] = table[DATA_WEIGHT, i] / math.sqrt(growth)
     for i in range(count, end):
         table[WEIGHT, i] = 2.0 * scale / math.sqrt(soft**2 + table[RESIDUAL, i] ** 2)
     for i in range(end):
@@ -129,7 +140,7 @@ def align(
     effort: tuple,
     least: float,
     radius: float,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Refine poses from the data to the model, in place.
 
     Args:
@@ -142,7 +153,8 @@ def align(
         radius: The data's radius.
 
     Returns:
-        For each pose, its statistics and the mean information (6, 6) that a point gives on it.
+        For each pose: its statistics, the mean information (6, 6) that a point gives on it, and,
+        if the effort is final, the points' signed residuals.
     """
     surface = Surface(*arrays)
     count, samples, steps, exact, final = effort
@@ -152,6 +164,7 @@ def align(
     nearest, chosen = np.empty(count, np.uint16), np.empty(samples + 1, np.uint16)
     load(table, points[:count], surface.surfels[:samples])
     statistics, information = np.zeros((len(poses), STATISTICS)), np.zeros((len(poses), 6, 6))
+    residuals = np.empty((len(poses), count if final else 0), np.float32)
     cell, area = sight[1][2] * sight[2], surface.measures[AREA]
     for k in range(len(poses)):
         pose, scale, remaining = poses[k], 3.0 * least if exact else 0.15 * radius, steps
@@ -168,10 +181,12 @@ def align(
                 )
             if not remaining:
                 if final:
+                    signed_residuals(table, residuals[k])
                     raise_buried(table, count, surface.surfels, sight, pose, 4.0 * scale)
                 statistics[k, MISFIT] = _misfit(table, count, scale, least, radius)
             if remaining or exact:
-                _weigh(table, count, end, scale * (1.5 if remaining else 1.0), cell + 2.0 * scale)
+                width, floor = scale * (1.5 if remaining else 1.0), FINAL_FLOOR if final else 0.0
+                _weigh(table, count, end, width, cell + 2.0 * scale, floor)
                 normal_equations(table, end, system)
             if not remaining:
                 break
@@ -183,4 +198,4 @@ def align(
         for i in range(6 if exact else 0):
             for j in range(6):
                 information[k, i, j] = system[i, j] / (scale * scale * count)
-    return statistics, information
+    return statistics, information, residuals

@@ -23,10 +23,11 @@ from ipoly_ros.recognition.free_space import (
     Sight,
     free_space_image,
     outline_shares,
+    surroundings,
 )
 from ipoly_ros.recognition.index import even_indices
 from ipoly_ros.recognition.moments import describe
-from ipoly_ros.recognition.noise import Noise, estimate_noise, raw_noise
+from ipoly_ros.recognition.noise import Noise, estimate_noise, plane_waves, raw_noise
 from ipoly_ros.recognition.virtual_camera import COUNT, ORDER, PLACE, average, face, lay_out
 
 FEWEST_POINTS = 20
@@ -95,18 +96,22 @@ def gather(view: View) -> Evidence:
     raw, whiteness = raw_noise(rays, spacing)
     nearest, cells = average(rays, window, shape, 2.0 * cell + 4.0 * raw)
     _require_enough(len(cells), FEWEST_POINTS // 2)
-    per_cell = (window[CELL] / spacing) ** 2
-    noise = estimate_noise(raw, whiteness, per_cell, cells[:, :3], window[CELL], cell)
-    cells[:, 2] -= distance
-    cells[:, COUNT] = np.sqrt(np.minimum(cells[:, COUNT] / per_cell, 1.0))
-    image = free_space_image(nearest, window, rotation, view.scene)
+    around = surroundings(shape, window, rotation, view.scene)
+    image = free_space_image(nearest, around)
     T_world_data = view.T_world_sensor @ make_pose(rotation.T, distance * rotation[2])
-    support = np.zeros(4) if view.support is None else view.support @ T_world_data
-    if view.support is None and view.scene is not None:
-        tolerance = 2 * raw + 0.004 * distance
-        support = backing_plane(image, window, cells, distance, tolerance)
-        raised = cells[:, :3] @ support[:3] + support[3] > tolerance
-        cells = cells[raised] if raised.mean() > 0.5 else cells
+    tolerance, in_data = 2 * raw + 0.004 * distance, cells[:, :3] - (0.0, 0.0, distance)
+    support, raised = np.zeros(4), np.ones(len(cells), bool)
+    if view.support is not None:
+        support = view.support @ T_world_data
+    elif view.scene is not None:
+        support = backing_plane(image, around, in_data, distance, tolerance)
+        raised = in_data @ support[:3] + support[3] > tolerance
+    waves = _waves_round(around, nearest, support, distance, 2 * tolerance)
+    per_cell = (window[CELL] / spacing) ** 2
+    noise = estimate_noise(raw, whiteness, per_cell, cells[:, :3], window[CELL], cell, waves)
+    cells[:, :3] = in_data
+    cells[:, COUNT] = np.sqrt(np.minimum(cells[:, COUNT] / per_cell, 1.0))
+    cells = cells[raised] if raised.mean() > 0.5 else cells
     cells = cells[np.argsort(cells[:, ORDER])]
     averaged = np.ascontiguousarray(cells[:, :4], np.float32)
     areas = (averaged[:, COUNT] * np.float32(cell)) ** 2
@@ -124,6 +129,17 @@ def gather(view: View) -> Evidence:
         T_world_data,
         posed=not np.array_equal(view.T_world_sensor, np.eye(4)),
     )
+
+
+def _waves_round(
+    around: np.ndarray, nearest: np.ndarray, support: np.ndarray, distance: float, reach: float
+) -> float:
+    """Return the size of the sensor's smooth errors, as the plane round the object shows them."""
+    if not support.any():
+        return 0.0
+    with np.errstate(invalid="ignore"):
+        heights = around @ support[:3] + (support[3] - distance * support[2])
+    return plane_waves(np.where(nearest < np.inf, np.nan, heights), reach)
 
 
 def _require_enough(count: int, needed: int = FEWEST_POINTS) -> None:

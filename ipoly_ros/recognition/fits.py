@@ -20,6 +20,7 @@ class Fits:
         statistics: See `alignment`.
         information: What one point says about the pose (6, 6).
         costs: The negative log-likelihood.
+        odds: The log-odds that the view is of a stranger rather than of this model.
     """
 
     owners: np.ndarray
@@ -27,6 +28,7 @@ class Fits:
     statistics: np.ndarray
     information: np.ndarray
     costs: np.ndarray
+    odds: np.ndarray
 
     def __len__(self) -> int:
         return len(self.owners)

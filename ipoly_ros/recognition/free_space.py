@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ipoly_ros.geometry.camera import DepthImage
-from ipoly_ros.geometry.vectors import rotated, row_of
+from ipoly_ros.geometry.vectors import rotated, row_of, set_row, times
 from ipoly_ros.geometry.view import point_rows
 from ipoly_ros.kernels import kernel, step
 
@@ -50,31 +50,39 @@ class Sight(NamedTuple):
     cells: np.ndarray
 
 
-def free_space_image(
-    nearest: np.ndarray,
+def surroundings(
+    shape: tuple[int, int],
     window: np.ndarray,
     R_virtual_sensor: np.ndarray,
     scene: DepthImage | np.ndarray | None,
 ) -> np.ndarray:
-    """Return the image (rows, columns, 3) from the object's nearest depth in each cell."""
-    around = np.zeros(nearest.shape, np.float32)
+    """Return one point of the scene for each cell (rows, columns, 3), in the virtual camera's
+    frame. Its z is 0 where nothing was measured."""
+    around = np.zeros((*shape, 3), np.float32)
     if isinstance(scene, DepthImage):
         back = np.ascontiguousarray(R_virtual_sensor.T)
-        _sample_depth(scene.depth, scene.camera.lens, back, window, around)
+        _sample_depth(scene.depth, scene.camera.lens, R_virtual_sensor, back, window, around)
     elif scene is not None:
         points = point_rows(scene)
         _project_points(
             points, 1 + len(points) // MOST_SCENE_POINTS, R_virtual_sensor, window, around
         )
-    if np.count_nonzero(around) > 0.6 * around.size:
-        around[around == 0] = DROPPED
-    return _combine(nearest, around)
+    return around
+
+
+def free_space_image(nearest: np.ndarray, around: np.ndarray) -> np.ndarray:
+    """Return the image (rows, columns, 3) from the object's nearest depth in each cell."""
+    depth = around[..., 2].copy()
+    if np.count_nonzero(depth) > 0.6 * depth.size:
+        depth[depth == 0] = DROPPED
+    return _combine(nearest, depth)
 
 
 @kernel
 def _sample_depth(
     depth: np.ndarray,
     lens: tuple,
+    R_virtual_sensor: np.ndarray,
     R_sensor_virtual: np.ndarray,
     window: np.ndarray,
     out: np.ndarray,
@@ -86,11 +94,11 @@ def _sample_depth(
             u = window[LEFT] + (column + 0.5) * window[CELL]
             ray = rotated(R_sensor_virtual, (u, v, 1.0))
             x, y = ray[0] / ray[2] * fx + cx + 0.5, ray[1] / ray[2] * fy + cy + 0.5
-            if ray[2] > 0 and 0 <= x < depth.shape[1] and 0 <= y < depth.shape[0]:
-                measured = depth[int(y), int(x)]
-                out[row, column] = measured / ray[2] if measured > 0 else 0.0
-            else:
-                out[row, column] = OUT_OF_FRAME
+            if not (ray[2] > 0 and 0 <= x < depth.shape[1] and 0 <= y < depth.shape[0]):
+                out[row, column, 2] = OUT_OF_FRAME
+            elif depth[int(y), int(x)] > 0:
+                pixel = rotated(R_virtual_sensor, ((int(x) - cx) / fx, (int(y) - cy) / fy, 1.0))
+                set_row(out[row], column, times(pixel, depth[int(y), int(x)]))
 
 
 @kernel
@@ -102,8 +110,9 @@ def _project_points(
         column = (x / z - window[LEFT]) / window[CELL]
         row = (y / z - window[TOP]) / window[CELL]
         if 0 < z < np.inf and 0 <= column < out.shape[1] and 0 <= row < out.shape[0]:
-            known = out[int(row), int(column)]
-            out[int(row), int(column)] = z if known == 0 else min(known, z)
+            known = out[int(row), int(column), 2]
+            if known == 0 or z < known:
+                set_row(out[int(row)], int(column), (x, y, z))
 
 
 @kernel

@@ -17,7 +17,7 @@ from ipoly_ros.recognition.evidence import Evidence
 from ipoly_ros.recognition.fits import Fits, distinct
 from ipoly_ros.recognition.index import Seeds
 from ipoly_ros.recognition.library import Library
-from ipoly_ros.recognition.search import CLOSE, FINE, fit
+from ipoly_ros.recognition.fitting import CLOSE, FINE, fit
 
 MOST_VIEWS = 12
 MOST_HYPOTHESES = 20
@@ -33,6 +33,9 @@ LEVER = 0.3
 
 USUAL_STRAIN = 2.5
 """What a view pays, at most, for an ordinary error in the sensor's pose."""
+
+HOPELESS = 3.0
+"""A fit that costs this much for each point is not worth refining."""
 
 DRIFT = 0.1
 """A fit stands for a hypothesis only within this many radii of the hypothesis's pose."""
@@ -74,9 +77,9 @@ class Hypotheses:
     @cached_property
     def unknown(self) -> float:
         """The probability that the object is a stranger, rather than the best hypothesis."""
-        best = np.argsort(self.costs, kind="stable")[:1]
-        odds = [likelihood.stranger_odds(fits[best], view)[0] for fits, view in self._pairs]
-        strain = max(self.fused.cost[best[0]] - USUAL_STRAIN * len(odds), 0.0)
+        best = np.argmin(self.costs)
+        odds = [fits.odds[best] for fits in self.fits]
+        strain = max(self.fused.cost[best] - USUAL_STRAIN * len(odds), 0.0)
         return likelihood.unknown_probability(np.array(odds) + strain / len(odds), self.weights)
 
     @property
@@ -147,7 +150,7 @@ class Hypotheses:
 def _fit_from(library: Library, view: Evidence, owners: np.ndarray, poses: np.ndarray) -> Fits:
     """Fit from `T_model_world`, with full effort only where the view may bear the pose out."""
     fits = fit(library, view, Seeds(owners, poses @ view.T_world_data), CLOSE)
-    rows = np.flatnonzero(likelihood.stranger_odds(fits, view) < 2 * likelihood.CLEARLY)
+    rows = np.flatnonzero(fits.costs < HOPELESS * likelihood.NOMINAL_POINTS)
     return fits.replaced(rows, fit(library, view, fits[rows], FINE))
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ipoly_ros.recognition.alignment import HIDDEN, LEAST, MISFIT, SCALE, STRAYS, VIOLATED
+from ipoly_ros.recognition.alignment import HIDDEN, LEAST, MISFIT, SCALE, VIOLATED
 from ipoly_ros.recognition.evidence import Evidence
 from ipoly_ros.recognition.fits import Fits
 
@@ -17,15 +17,6 @@ RIVAL_WEIGHTS = np.array([64.19, -1.49, 1.09, -0.93, 1.72, 2.38, 1.12])
 """The number of points that count as independent; its logarithm's slopes by the shared share of
 the noise, the number of points and the best fit's excess scale; then the weights of the area in
 free space, of any missing area, and of all unseen area."""
-
-STRANGER_WEIGHTS = np.array(
-    [
-        [-7.08, 2.2, 0.05, 1.49, 2.04, 0.58, -1.15, 0.44, 0.35, -1.36, 2.23, 0.65],
-        [-5.35, 1.19, 0.73, 1.97, 1.03, -0.53, -1.67, -0.78, 0.42, -0.48, 0.34, 0.16],
-    ]
-)
-"""The log-odds of "none of these", as weights on `stranger_features`: for a sensor whose pixels
-err independently, and for one whose pixels share their errors."""
 
 NOMINAL_POINTS = 40.0
 """The search compares fits of unequal effort, and so counts fewer points than the belief does."""
@@ -42,6 +33,9 @@ CORRUPT = 20.0
 CLEARLY = 3.0
 """Log-odds that settle a question."""
 
+REFUTED = 3 * CLEARLY
+"""The most that one view adds to the log-odds of a stranger."""
+
 
 def costs(
     statistics: np.ndarray,
@@ -54,7 +48,7 @@ def costs(
     A model that needs surface where nothing was measured pays a little, and a bounded amount:
     that is no evidence against it, but a rival whose outline coincides with the data's gains.
     """
-    violated, missing, hidden = _areas(statistics, evidence)
+    violated, missing, hidden = areas(statistics, evidence)
     misfit = statistics[:, MISFIT] + np.log(statistics[:, LEAST] / evidence.noise.scale)
     unseen = weights[5] * missing / (missing + 0.1) + weights[6] * np.log1p(missing + hidden)
     return points * (misfit + weights[4] * np.log1p(violated)) + unseen
@@ -91,37 +85,9 @@ def _discounted(differences: np.ndarray, insignificant: float | np.ndarray) -> n
     return differences * (0.1 + 0.9 * differences**2 / (differences**2 + insignificant**2))
 
 
-def stranger_features(fits: Fits, evidence: Evidence) -> np.ndarray:
-    """Return what tells a model's own object from a stranger that it happens to fit."""
-    statistics = fits.statistics
-    violated, missing, hidden = _areas(statistics, evidence)
-    features = np.empty((len(fits), STRANGER_WEIGHTS.shape[1]))
-    features[:, 0] = 1.0
-    features[:, 1] = statistics[:, MISFIT]
-    features[:, 2] = statistics[:, STRAYS]
-    features[:, 3] = np.log1p(violated / 0.03)
-    features[:, 4] = missing / (missing + 0.1)
-    features[:, 5] = np.log1p(hidden)
-    features[:, 6] = np.log(np.minimum(evidence.radius / statistics[:, SCALE] / 100, 3.0))
-    features[:, 7] = evidence.relief
-    features[:, 8] = _plainness(fits, evidence)
-    features[:, 9] = np.log(2 * np.pi * evidence.radius**2 / evidence.area)
-    features[:, 10] = np.log(statistics[:, SCALE] / statistics[:, LEAST])
-    features[:, 11] = np.log1p(missing)
-    return features
-
-
 def sharing(evidence: Evidence) -> float:
     """Return 0 for a sensor whose pixels err independently, and 1 for one whose pixels do not."""
     return min(max((evidence.noise.shared_share - 0.3) / 0.5, 0.0), 1.0)
-
-
-def stranger_odds(fits: Fits, evidence: Evidence) -> np.ndarray:
-    """Return the log-odds that the view is of a stranger rather than of each fit's object."""
-    no_surface = 40.0 * max(evidence.noise.raw / evidence.radius - 0.25, 0.0)
-    shared = sharing(evidence)
-    weights = (1.0 - shared) * STRANGER_WEIGHTS[0] + shared * STRANGER_WEIGHTS[1]
-    return stranger_features(fits, evidence) @ weights + no_surface
 
 
 def unknown_probability(odds: np.ndarray, weights: np.ndarray) -> float:
@@ -133,8 +99,8 @@ def unknown_probability(odds: np.ndarray, weights: np.ndarray) -> float:
     if len(odds) == 1:
         return float(0.5 + 0.5 * np.tanh(odds[0] / 2))
     worst = np.argmax(odds)
-    counted = weights * np.clip(odds, -CLEARLY, 3 * CLEARLY)
-    counted[worst] = weights[worst] * min(odds[worst], 3 * CLEARLY)
+    counted = weights * np.clip(odds, -CLEARLY, REFUTED)
+    counted[worst] = weights[worst] * min(odds[worst], REFUTED)
     return float(0.5 + 0.5 * np.tanh(counted.sum() / 2))
 
 
@@ -145,17 +111,6 @@ def pose_information(fits: Fits, evidence: Evidence) -> np.ndarray:
     return fits.information * (0.6 / variance)[:, None, None]
 
 
-def _areas(statistics: np.ndarray, evidence: Evidence) -> np.ndarray:
+def areas(statistics: np.ndarray, evidence: Evidence) -> np.ndarray:
     """Return the violated, missing and hidden areas (3, n), as multiples of the area seen."""
     return statistics[:, VIOLATED : HIDDEN + 1].T / evidence.area
-
-
-def _plainness(fits: Fits, evidence: Evidence) -> np.ndarray:
-    """Count the motions that slide the view in itself. Many objects share a plane or a sphere."""
-    x, y, z = fits.poses[:, :3, 3].T
-    about_data = np.zeros((len(fits), 6, 6)) + np.eye(6)
-    about_data[:, 4, 2], about_data[:, 5, 0], about_data[:, 3, 1] = -x, -y, -z
-    about_data[:, 5, 1], about_data[:, 3, 2], about_data[:, 4, 0] = x, y, z
-    about_data[:, :, :3] /= evidence.radius
-    stiffness = np.linalg.eigvalsh(about_data.swapaxes(1, 2) @ fits.information @ about_data)
-    return np.sum(1.0 / (1.0 + 50.0 * np.abs(stiffness) / (stiffness[:, -1:] + 1e-12)), axis=1)

@@ -14,7 +14,8 @@ PATCHES = 40
 PATCH_RADIUS = 2.8
 MOST_IN_PATCH = 64
 FEWEST_IN_PATCH = 10
-
+WAVE_LAG = 7
+FEWEST_BENDS = 150
 
 WHITE, CORRELATED = 1.17, 1.07
 """The whiteness above which no error is shared, and below which it is shared in full."""
@@ -56,12 +57,19 @@ class Noise:
 
 
 def estimate_noise(
-    raw: float, whiteness: float, per_cell: float, averaged: np.ndarray, spacing: float, cell: float
+    raw: float,
+    whiteness: float,
+    per_cell: float,
+    averaged: np.ndarray,
+    spacing: float,
+    cell: float,
+    waves: float,
 ) -> Noise:
     """Split the noise into the part that averaging a cell removes and the part that stays.
 
-    Shared errors show in two ways. Neighbouring pixels err together. And the cells' means are
+    Shared errors show in three ways. Neighbouring pixels err together. The cells' means are
     rougher than independent errors would leave them, evenly all over, which fine shape is not.
+    And a plane round the object has `waves`, which on the object could not be told from shape.
     """
     independent = raw / math.sqrt(per_cell)
     rays = np.array(averaged.T, np.float32, order="C")
@@ -71,8 +79,31 @@ def estimate_noise(
     left_over = 2.5 * math.sqrt(max(smoothest**2 - (1.3 * independent) ** 2, 0.0))
     by_cells = left_over * _ramp(smoothest / (usual + 1e-12), 0.45, 0.6)
     by_pixels = max(1.7 * usual, 2.5 * raw) * _ramp(whiteness, WHITE, CORRELATED)
-    shared = float(min(max(by_cells, by_pixels), 6.0 * raw))
+    shared = float(min(max(by_cells, by_pixels, waves), 7.0 * raw))
     return Noise(raw, independent, shared, math.hypot(0.04 * cell, TOLERANCE))
+
+
+def plane_waves(heights: np.ndarray, reach: float) -> float:
+    """Return the size of the smooth errors in an image of heights over a plane.
+
+    Second differences cancel any tilt. Between neighbours they hold the independent errors, and
+    between cells further apart the smooth ones too. Cells beyond `reach` are not of the plane.
+    """
+    with np.errstate(invalid="ignore"):
+        heights = np.where(np.abs(heights) < reach, heights, np.nan)
+    spreads = []
+    for lag in (1, WAVE_LAG):
+        bends = np.concatenate(
+            [
+                (lines[2 * lag :] - 2 * lines[lag:-lag] + lines[: -2 * lag]).ravel()
+                for lines in (heights[:, ::2], heights[::2].T)
+            ]
+        )
+        bends = np.abs(bends[np.isfinite(bends)])
+        if len(bends) < FEWEST_BENDS:
+            return 0.0
+        spreads.append(np.partition(bends, len(bends) // 2)[len(bends) // 2] / (0.6745 * 6**0.5))
+    return math.sqrt(max(spreads[1] ** 2 - (1.3 * spreads[0]) ** 2, 0.0))
 
 
 def _ramp(value: float, none: float, full: float) -> float:

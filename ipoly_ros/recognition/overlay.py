@@ -35,7 +35,7 @@ def settle(
     points[:, 3] = 1.0
     radius = radius_of(moving)
     least = (0.01 if effort.exact else 0.03) * radius
-    statistics, information = align(
+    statistics, information, _ = align(
         tuple(fixed), points, NO_SIGHT, poses, tuple(effort), least, radius
     )
     return statistics[:, MISFIT], information

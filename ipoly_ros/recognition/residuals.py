@@ -50,7 +50,7 @@ ZERO, HALF, ONE = float32(0.0), float32(0.5), float32(1.0)
 
 
 @step
-def _single_pose(pose: np.ndarray) -> tuple:
+def single_pose(pose: np.ndarray) -> tuple:
     rows = single(row_of(pose, 0)), single(row_of(pose, 1)), single(row_of(pose, 2))
     return rows, single((pose[0, 3], pose[1, 3], pose[2, 3]))
 
@@ -61,8 +61,19 @@ def _turned(rows: tuple, a: Vector) -> Vector:
 
 
 @step
-def _turned_back(rows: tuple, a: Vector) -> Vector:
+def turned_back(rows: tuple, a: Vector) -> Vector:
     return plus(plus(times(rows[0], a[0]), times(rows[1], a[1])), times(rows[2], a[2]))
+
+
+@step
+def in_view(
+    point: Vector, rows: tuple, shift: Vector, window: np.ndarray, distance: float
+) -> tuple[Vector, Vector]:
+    """Return a point of the model in the data frame, and its column, row and depth."""
+    x, y, z = seen = turned_back(rows, minus(point, shift))
+    left, top, per_cell = single((window[0], window[1], 1.0 / window[free_space.CELL]))
+    z = max(z + float32(distance), float32(1e-6))
+    return seen, ((x / z - left) * per_cell, (y / z - top) * per_cell, z)
 
 
 @step
@@ -125,7 +136,7 @@ def surface_residuals(
 
     The sensor is `distance` behind the data's origin; at 0 there is none, and any side serves.
     """
-    rows, shift = _single_pose(pose)
+    rows, shift = single_pose(pose)
     for i in range(len(nearest)):
         set_column(table, MOVED, i, plus(_turned(rows, column_of(table, DATA, i)), shift))
     eye = plus(_turned(rows, single((0.0, 0.0, -distance))), shift)
@@ -144,20 +155,26 @@ def surface_residuals(
 
 
 @step
+def signed_residuals(table: np.ndarray, out: np.ndarray) -> None:
+    """Copy the points' residuals, as negative where a point is inside the model."""
+    for i in range(len(out)):
+        outwards = dot(column_of(table, SHIFT, i), column_of(table, NORMAL, i))
+        out[i] = math.copysign(table[RESIDUAL, i], outwards)
+
+
+@step
 def _project_samples(table: np.ndarray, samples: int, sight: tuple, pose: np.ndarray) -> None:
     """Find each sample's cell and depth, how squarely it faces the sensor, and its depth under
     the support."""
     _, window, distance, support, _, _ = sight
-    rows, shift = _single_pose(pose)
-    left, top, per_cell = single((window[0], window[1], 1.0 / window[free_space.CELL]))
-    up, height, back = single((support[0], support[1], support[2])), support[3], distance
+    rows, shift = single_pose(pose)
+    up, height = single((support[0], support[1], support[2])), float32(support[3])
     for i in range(samples):
-        x, y, z = _turned_back(rows, minus(column_of(table, SAMPLE, i), shift))
-        table[SUNK, i] = -(dot(up, (x, y, z)) + float32(height))
-        z = max(z + float32(back), float32(1e-6))
-        normal = _turned_back(rows, column_of(table, SAMPLE_NORMAL, i))
-        table[FACING, i] = -dot(normal, (x, y, z)) / z
-        set_column(table, SEEN_AT, i, ((x / z - left) * per_cell, (y / z - top) * per_cell, z))
+        point, place = in_view(column_of(table, SAMPLE, i), rows, shift, window, distance)
+        table[SUNK, i] = -(dot(up, point) + height)
+        normal = turned_back(rows, column_of(table, SAMPLE_NORMAL, i))
+        table[FACING, i] = -dot(normal, (point[0], point[1], place[2])) / place[2]
+        set_column(table, SEEN_AT, i, place)
 
 
 @step
@@ -208,7 +225,7 @@ def free_space_residuals(
                     excess, push = outside, times(toward, 1.0 / cells_out)
         if excess > 0:
             violated += share * excess * excess / (excess * excess + soft * soft)
-            direction = _turned(_single_pose(pose)[0], single(push))
+            direction = _turned(single_pose(pose)[0], single(push))
             _write(table, end, column_of(table, SAMPLE, i), direction, excess)
             end += 1
     return end, violated / samples, missing / samples, hidden / samples
@@ -223,18 +240,15 @@ def raise_buried(
     The nearest surfel is no measure of that: the floor under a stud is near the floor round it.
     """
     _, window, distance, _, blur, cells = sight
-    rows, shift = _single_pose(pose)
-    left, top, per_cell = single((window[0], window[1], 1.0 / window[free_space.CELL]))
+    rows, shift = single_pose(pose)
     for i in range(len(surfels)):
-        x, y, z = point = _turned_back(rows, minus(row_of(surfels, i), shift))
-        z += float32(distance)
-        column, row = (x / z - left) * per_cell, (y / z - top) * per_cell
-        if not (z > 0 and 0 <= column < cells.shape[1] and 0 <= row < cells.shape[0]):
+        point, (column, row, z) = in_view(row_of(surfels, i), rows, shift, window, distance)
+        if not (0 <= column < cells.shape[1] and 0 <= row < cells.shape[0]):
             continue
         in_front = cells[uint32(row), uint32(column), free_space.NEAREST] - z
         if blur < in_front < np.inf:
-            normal = _turned_back(rows, normal_of(surfels, i))
-            facing = -dot(normal, (x, y, z)) / z
+            normal = turned_back(rows, normal_of(surfels, i))
+            facing = -dot(normal, (point[0], point[1], z)) / z
             at = int(cells[uint32(row), uint32(column), free_space.POINT])
             if facing > 0.3 and at < count:
                 under = dot(normal, minus(point, column_of(table, DATA, at)))

@@ -6,54 +6,25 @@ only while nothing explains the view.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from ipoly_ros.recognition import likelihood
-from ipoly_ros.recognition.alignment import HIDDEN, LEAST, MISSING, SCALE, STATISTICS, Effort, align
+from ipoly_ros.recognition.alignment import HIDDEN, LEAST, MISSING, SCALE
 from ipoly_ros.recognition.anchors import anchored_seeds
 from ipoly_ros.recognition.evidence import Evidence
 from ipoly_ros.recognition.fits import Fits
+from ipoly_ros.recognition.fitting import CLOSE, FINE, ROUGH, fit
 from ipoly_ros.recognition.index import Index, Seeds
 from ipoly_ros.recognition.library import Library
 from ipoly_ros.recognition.moments import describe
-
-ROUGH = Effort(points=32, samples=32, steps=4, exact=False)
-CLOSE = Effort(points=112, samples=128, steps=5, exact=True)
-FINE = Effort(points=1000, samples=640, steps=5, exact=True, final=True)
 
 OCCLUDED = 0.06
 MOSTLY_SEEN = 0.6
 IN_REACH = 15.0
 CUTS = 8
 MOST_ANCHORED = 100
-
-
-def fit(library: Library, evidence: Evidence, seeds: Seeds | Fits, effort: Effort) -> Fits:
-    """Align each seed with the view, and score it. The rows keep their order."""
-    order = np.argsort(seeds.owners, kind="stable")
-    owners, poses = seeds.owners[order], seeds.poses[order]
-    statistics, information = np.empty((len(order), STATISTICS)), np.empty((len(order), 6, 6))
-    sight, least = tuple(evidence.sight), evidence.noise.scale
-    if not effort.exact:
-        least = max(least, 0.015 * evidence.radius)
-    starts = [0, *(np.flatnonzero(owners[1:] != owners[:-1]) + 1).tolist(), len(owners)]
-    for start, stop in zip(starts, starts[1:] if len(owners) else [], strict=False):
-        model = library.models[owners[start]]
-        floor = math.hypot(least, model.tolerance)
-        statistics[start:stop], information[start:stop] = align(
-            tuple(model.surface),
-            evidence.points,
-            sight,
-            poses[start:stop],
-            tuple(effort),
-            floor,
-            evidence.radius,
-        )
-    fits = Fits(owners, poses, statistics, information, likelihood.costs(statistics, evidence))
-    return fits[np.argsort(order)]
 
 
 def search(
@@ -122,10 +93,7 @@ class _Search:
         if index is self.library.whole_views and unseen > 0.1 * self.evidence.area:
             return False
         excess_scale = best.statistics[0, SCALE] / best.statistics[0, LEAST]
-        if excess_scale < 1.2 and best.costs[0] < likelihood.NOMINAL_POINTS:
-            return True  # Down to the noise, and cheaper to see than the odds below.
-        odds = likelihood.stranger_odds(best, self.evidence)[0]
-        return bool(excess_scale < 2 and odds < -0.5 * likelihood.CLEARLY)
+        return bool(excess_scale < 2 and best.odds[0] < -likelihood.CLEARLY)
 
 
 def _cuts(evidence: Evidence) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -1,0 +1,119 @@
+"""How the outline of a posed model agrees with that of a view, cell by cell of its image."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ipoly_ros.geometry.vectors import dot, float32, row_of
+from ipoly_ros.kernels import kernel, step
+from ipoly_ros.recognition.free_space import CELL, DROPPED, NEAREST, POINT
+from ipoly_ros.recognition.residuals import in_view, single_pose, turned_back
+from ipoly_ros.recognition.surface import normal_of
+
+(
+    THROUGH_EDGE,
+    THROUGH_NEAR,
+    THROUGH_FAR,
+    BLANK_EDGE,
+    BLANK_GRAZING,
+    BLANK_SQUARE,
+    IN_HOLES,
+    COVERED,
+    UNMASKED,
+    OVER_EDGE,
+    OVER_FAR,
+    BURIED,
+    SHARED_OUTLINE,
+    CUT_SHORT,
+) = range(OUTLINE_MARKS := 14)
+"""What is counted, as a share of the view's cells, or of its outline where a name says so.
+
+Model outside the mask lies where the sensor saw through (by its distance from the mask), over
+invalid pixels, in holes of a scene that is otherwise measured, behind something else, or on
+measured surface. Points overhang the model, or lie deep inside it. The view's outline is also
+the model's, or is cut short with nothing in front to explain that."""
+
+_PER_OUTLINE = (THROUGH_EDGE, BLANK_EDGE, OVER_EDGE, SHARED_OUTLINE, CUT_SHORT)
+_DEPTH, _FACING = 0, 1
+
+
+@step
+def _draw(
+    surfels: np.ndarray, spacing: float, sight: tuple, pose: np.ndarray, drawn: np.ndarray
+) -> None:
+    """Write the depth of the model's nearest disc in each cell, and how squarely it faces."""
+    _, window, distance, _, _, _ = sight
+    rows, shift = single_pose(pose)
+    reach = float32(min(max(0.7 * spacing / (window[CELL] * distance) - 0.5, 0.0), 4.0))
+    for i in range(len(surfels)):
+        (x, y, _), (column, row, z) = in_view(row_of(surfels, i), rows, shift, window, distance)
+        facing = -dot(turned_back(rows, normal_of(surfels, i)), (x, y, z)) / z
+        if facing < -0.1 or not (-reach < column < 1e4 and -reach < row < 1e4):
+            continue
+        for down in range(max(int(row - reach), 0), min(int(row + reach) + 1, len(drawn))):
+            last = min(int(column + reach) + 1, drawn.shape[1])
+            for across in range(max(int(column - reach), 0), last):
+                if z < drawn[down, across, _DEPTH]:
+                    drawn[down, across, _DEPTH], drawn[down, across, _FACING] = z, facing
+
+
+@step
+def _beside_mask(seen: tuple, depth: float, facing: float, slack: float) -> int:
+    """Return what the sensor met in a cell of the model that is not in the mask."""
+    clear, across, down = seen
+    apart = across * across + down * down
+    if clear > depth + slack:
+        return THROUGH_EDGE if apart < 2.5 else THROUGH_NEAR if apart < 9.5 else THROUGH_FAR
+    if clear > 0:
+        return UNMASKED if clear > depth - slack else COVERED
+    if apart < 2.5:
+        return BLANK_EDGE
+    return BLANK_GRAZING if facing < 0.45 else IN_HOLES if clear == DROPPED else BLANK_SQUARE
+
+
+@step
+def _around(
+    image: np.ndarray, drawn: np.ndarray, row: int, column: int, depth: float
+) -> tuple[int, float, bool, bool]:
+    """Return, of the nine cells round one: how many the model covers, its greatest depth there,
+    whether any is outside the mask, and whether such a one holds something nearer than `depth`."""
+    covered, deepest, outside, nearer = 0, 0.0, False, False
+    for down in range(row - 1, row + 2):
+        for across in range(column - 1, column + 2):
+            covered += drawn[down, across, _DEPTH] < np.inf
+            deepest = max(deepest, drawn[down, across, _DEPTH])
+            clear, x, y = row_of(image[down], across)
+            outside |= x != 0 or y != 0
+            nearer |= (x != 0 or y != 0) and 0 < clear < depth
+    return covered, deepest, outside, nearer
+
+
+@kernel
+def outline_marks(
+    surfels: np.ndarray, spacing: float, sight: tuple, poses: np.ndarray, least: float
+) -> np.ndarray:
+    """Return the marks (n, `OUTLINE_MARKS`) of each pose from the data to the model."""
+    image, window, distance, _, blur, cells = sight
+    slack = window[CELL] * distance + 4.0 * least + blur
+    marks = np.zeros((len(poses), OUTLINE_MARKS))
+    drawn = np.empty((image.shape[0], image.shape[1], 2), np.float32)
+    for k in range(len(poses)):
+        drawn.fill(np.inf)
+        _draw(surfels, spacing, sight, poses[k], drawn)
+        area = outline = 1e-9
+        for row in range(1, image.shape[0] - 1):
+            for column in range(1, image.shape[1] - 1):
+                depth, seen = drawn[row, column, _DEPTH], row_of(image[row], column)
+                if cells[row, column, POINT] < np.inf:
+                    own = cells[row, column, NEAREST]
+                    covered, deepest, edge, nearer = _around(image, drawn, row, column, own - slack)
+                    area, outline = area + 1, outline + edge
+                    marks[k, OVER_EDGE if covered else OVER_FAR] += depth == np.inf
+                    marks[k, BURIED] += own > deepest + slack
+                    marks[k, SHARED_OUTLINE] += edge and 0 < covered < 9
+                    marks[k, CUT_SHORT] += edge and covered == 9 and not nearer
+                elif depth < np.inf and (seen[1] != 0 or seen[2] != 0):
+                    marks[k, _beside_mask(seen, depth, drawn[row, column, _FACING], slack)] += 1
+        for mark in range(OUTLINE_MARKS):
+            marks[k, mark] /= outline if mark in _PER_OUTLINE else area
+    return marks
