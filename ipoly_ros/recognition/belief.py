@@ -20,7 +20,7 @@ from ipoly_ros.recognition.search import search
 from ipoly_ros.settings import SettingsGroup, setting
 
 CONTRADICTION = 12.0
-"""Views contradict each other when explaining them together costs this much more than apart."""
+"""A view contradicts the others when it raises the cost of their disagreement by this much."""
 
 
 @dataclass(frozen=True)

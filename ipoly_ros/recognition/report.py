@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ipoly_ros.geometry.poses import invert, make_pose, to_motions
@@ -12,10 +14,6 @@ from ipoly_ros.recognition.model import Model
 from ipoly_ros.recognition.result import Candidate, Result, State
 from ipoly_ros.recognition.symmetry import looks_the_same, mostly_in_place
 
-SHARED_NOISE_DOUBT = 4.0
-"""With a sensor whose pixels share errors, "none of these" must be this many times as probable as
-the best object. Such sensors spoil shiny, dark and thin parts in ways that calibration omits."""
-
 NEGLIGIBLE = 1e-3
 FREE_ANGLE_VARIANCE = np.pi**2 / 3
 
@@ -25,55 +23,79 @@ def report(library: Library, rivals: Hypotheses, confidence: float, before: Resu
 
     Of a symmetric object's equivalent poses, that nearest to the one reported `before` is given.
     """
-    unknown = rivals.unknown
-    relative = np.exp(rivals.costs[0] - rivals.costs)
-    owners = list(dict.fromkeys(rivals.owners.tolist()))
-    groups = [np.flatnonzero(rivals.owners == owner) for owner in owners]
-    leaders = [rows[0] for rows in groups]
-    best = library.models[owners[0]]
-    twins = [
-        row != 0
-        and rivals.costs[row] - rivals.costs[0] < 2 * likelihood.TWIN_INSIGNIFICANT
-        and library.alike(best, library.models[owner])
-        for owner, row in zip(owners, leaders, strict=True)
-    ]
-    chances = likelihood.object_probabilities(
-        rivals.costs[leaders], rivals.view_costs[leaders] * rivals.weights, np.array(twins)
-    )
     earlier = {candidate.label: candidate.pose for candidate in before.candidates}
-    candidates, hypotheses = [], []
-    for owner, rows, chance in zip(owners, groups, (1.0 - unknown) * chances, strict=True):
-        model = library.models[owner]
-        rows = rows[relative[rows] >= NEGLIGIBLE * relative[rows[0]]]
-        rows = rows if chance > NEGLIGIBLE or owner == owners[0] else rows[:1]
-        poses = rivals.fused.poses[rows]
-        shares = relative[rows] / relative[rows].sum()
-        reference = invert(earlier.get(model.name, np.eye(4)))
-        stable = model.symmetry.nearest(poses[:1], reference)[0]
-        poses_near = model.symmetry.nearest(poses, stable) if len(rows) > 1 else stable[None]
-        placed = np.linalg.inv(poses_near) @ make_pose(None, -model.centre)
-        candidates.append(Candidate(model.name, float(chance), placed[0]))
-        modes = _modes(model, poses_near, shares)
-        hypotheses += [Candidate(model.name, float(chance * p), placed[row]) for row, p in modes]
-        if owner == owners[0]:
-            sure = chance * sum(
-                share
-                for row, share in modes
-                if not row
-                or mostly_in_place(model.surface, model.size, stable @ invert(poses_near[row]))
-            )
-            own = rivals.fused.covariance[0]
-            covariance = _covariance(model, poses[0], placed, shares, own)
-    doubt = SHARED_NOISE_DOUBT ** likelihood.sharing(rivals.views[-1])
-    state: State = "recognized" if sure >= confidence else "ambiguous"
+    groups = [np.flatnonzero(rivals.owners == owner) for owner in dict.fromkeys(rivals.owners)]
+    chances = (1.0 - rivals.unknown) * _chances(library, rivals, [rows[0] for rows in groups])
+    objects = []
+    for rows, chance in zip(groups, chances.tolist(), strict=True):
+        model = library.models[rivals.owners[rows[0]]]
+        rows = rows if chance > NEGLIGIBLE or not objects else rows[:1]
+        objects.append(_Posed.of(model, chance, rivals, rows, earlier.get(model.name, np.eye(4))))
+    best = objects[0]
+    state: State = "recognized" if best.sure_of_pose() >= confidence else "ambiguous"
+    hypotheses = (each for posed in objects for each in posed.hypotheses())
     return Result(
-        "unknown" if unknown > doubt * candidates[0].probability else state,
-        tuple(candidates),
-        covariance,
-        unknown,
+        "unknown" if rivals.unknown > best.chance else state,
+        tuple(Candidate(each.model.name, each.chance, each.placed[0]) for each in objects),
+        _covariance(best, rivals.fused.poses[0], rivals.fused.covariance[0]),
+        rivals.unknown,
         tuple(sorted(hypotheses, key=lambda each: -each.probability)),
-        best.symmetry.axes @ candidates[0].pose[:3, :3].T,
+        best.model.symmetry.axes @ best.placed[0, :3, :3].T,
     )
+
+
+def _chances(library: Library, rivals: Hypotheses, leaders: list[int]) -> np.ndarray:
+    """Return the probability of each leading row's object, given that it is one of them."""
+    costs, models = rivals.costs[leaders], [library.models[n] for n in rivals.owners[leaders]]
+    close = costs - costs[0] < 2 * likelihood.TWIN_INSIGNIFICANT
+    twins = [n > 0 and close[n] and library.alike(models[0], m) for n, m in enumerate(models)]
+    view_costs = rivals.view_costs[leaders] * rivals.weights
+    return likelihood.object_probabilities(costs, view_costs, np.array(twins))
+
+
+@dataclass(frozen=True, eq=False)
+class _Posed:
+    """One object's live poses, best first.
+
+    Attributes:
+        centred: Each `T_centre_world`, as near to the first as symmetry allows.
+        placed: The same as `T_world_model`, for the model file's own frame.
+        shares: How the object's `chance` is divided among them.
+        modes: The first row, and the joint share, of poses that put the surface in one place.
+    """
+
+    model: Model
+    chance: float
+    centred: np.ndarray
+    placed: np.ndarray
+    shares: np.ndarray
+    modes: list[tuple[int, float]]
+
+    @classmethod
+    def of(
+        cls, model: Model, chance: float, rivals: Hypotheses, rows: np.ndarray, earlier: np.ndarray
+    ) -> _Posed:
+        relative = np.exp(rivals.costs[rows[0]] - rivals.costs[rows])
+        poses, shares = rivals.fused.poses[rows[relative >= NEGLIGIBLE]], relative[relative >= NEGLIGIBLE]
+        shares /= shares.sum()
+        centred = model.symmetry.nearest(poses[:1], invert(earlier))
+        if len(poses) > 1:
+            centred = model.symmetry.nearest(poses, centred[0])
+        placed = np.linalg.inv(centred) @ make_pose(None, -model.centre)
+        return cls(model, chance, centred, placed, shares, _modes(model, centred, shares))
+
+    def hypotheses(self) -> list[Candidate]:
+        name = self.model.name
+        return [Candidate(name, float(self.chance * p), self.placed[row]) for row, p in self.modes]
+
+    def sure_of_pose(self) -> float:
+        """Return the probability of this object at its best pose, give or take small details."""
+        surface, size, best = self.model.surface, self.model.size, self.centred[0]
+        return self.chance * sum(
+            share
+            for row, share in self.modes
+            if not row or mostly_in_place(surface, size, best @ invert(self.centred[row]))
+        )
 
 
 def _modes(model: Model, poses: np.ndarray, shares: np.ndarray) -> list[tuple[int, float]]:
@@ -90,10 +112,9 @@ def _modes(model: Model, poses: np.ndarray, shares: np.ndarray) -> list[tuple[in
     return list(pools.items())
 
 
-def _covariance(
-    model: Model, fitted: np.ndarray, placed: np.ndarray, shares: np.ndarray, own: np.ndarray
-) -> np.ndarray:
+def _covariance(posed: _Posed, fitted: np.ndarray, own: np.ndarray) -> np.ndarray:
     """Add up the best fit's covariance, the rival poses, and what symmetry leaves open."""
+    model, placed, shares = posed.model, posed.placed, posed.shares
     pose, symmetry = placed[0], model.symmetry
     in_world = np.zeros((6, 6))
     in_world[:3, :3] = in_world[3:, 3:] = fitted[:3, :3].T
