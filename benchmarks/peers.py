@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import multiprocessing
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+
 import numpy as np
 import open3d
 
+from benchmarks.timing import time_each
 from ipoly_ros.geometry.mesh import Mesh
 
 registration = open3d.pipelines.registration
@@ -65,15 +70,57 @@ def _score(cloud, features, model, model_features) -> tuple[float, float]:
     return round(fine.fitness, 2), -fine.inlier_rmse
 
 
-class PointPairModel:
-    """OpenCV's PPF detector for one mesh, with a sampling step of 0.07."""
+@dataclass
+class PointPairRun:
+    """The seconds of one detector's training, and its seconds and score for each cloud.
 
-    def __init__(self, mesh: Mesh) -> None:
+    A training that was stopped has its time limit as a lower bound, and no scores.
+    """
+
+    training: float
+    matching: list[float] = field(default_factory=list)
+    scores: list[tuple[float, float]] = field(default_factory=list)
+
+
+def run_point_pairs(
+    mesh: Mesh, step: float, clouds: list[np.ndarray], limit: float
+) -> PointPairRun:
+    """Train and match in a child process, as nothing else can interrupt OpenCV.
+
+    Training walks a bucket's whole list for each pair that it puts in. So its time grows with the
+    square of the number of pairs, which itself grows with the fourth power of 1 / `step`.
+    """
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    child = context.Process(target=_train_and_match, args=(mesh, step, clouds, theirs))
+    child.start()
+    theirs.close()
+    try:
+        ours.recv()
+        if not ours.poll(limit):
+            return PointPairRun(limit)
+        return PointPairRun(ours.recv(), *ours.recv())
+    finally:
+        child.kill()
+        child.join()
+
+
+def _train_and_match(mesh: Mesh, step: float, clouds: list[np.ndarray], parent: Connection) -> None:
+    model = _PointPairModel(mesh, step)
+    parent.send("training")
+    parent.send(time_each(model.detector.trainModel, [model.points])[0])
+    scores: list[tuple[float, float]] = []
+    parent.send((time_each(lambda cloud: scores.append(model.score(cloud)), clouds), scores))
+
+
+class _PointPairModel:
+    """OpenCV's detector for one mesh. But for the step, it is called as OpenCV's sample does."""
+
+    def __init__(self, mesh: Mesh, step: float) -> None:
         import cv2
 
         self.points = np.hstack(mesh.sample(20_000, np.random.default_rng(0))).astype(np.float32)
-        self.detector = cv2.ppf_match_3d_PPF3DDetector(0.07, 0.05)
-        self.detector.trainModel(self.points)
+        self.detector = cv2.ppf_match_3d_PPF3DDetector(step, 0.05)
 
     def score(self, points: np.ndarray) -> tuple[float, float]:
         """Match, refine the best poses by Open3D's ICP, and score them as the other peer does."""

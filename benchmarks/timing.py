@@ -10,7 +10,10 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Row:
-    """Seconds taken by us and by a peer. With no peer, the row only reports our time."""
+    """Seconds taken by us and by a peer. With no peer, the row only reports our time.
+
+    If the peer was `stopped` at a time limit, its seconds are a lower bound.
+    """
 
     work: str
     ours: Sequence[float]
@@ -18,6 +21,7 @@ class Row:
     peer: Sequence[float] = ()
     target: str = ""
     note: str = ""
+    stopped: bool = False
 
 
 def time_each(work: Callable[[Any], Any], inputs: Iterable[Any]) -> list[float]:

@@ -29,8 +29,9 @@ def line(row: Row) -> str:
     median, slow = np.percentile(row.ours, [50, 95])
     peer = ratio = ""
     if len(row.peer):
-        peer = f"{row.peer_name}: {duration(np.median(row.peer))}"
-        ratio = f"{np.median(row.peer) / median:.3g}x"
+        bound = "at least " if row.stopped else ""
+        peer = f"{row.peer_name}: {bound}{duration(np.median(row.peer))}"
+        ratio = f"{bound}{np.median(row.peer) / median:.3g}x"
     cells = (row.work, duration(median), duration(slow), peer, ratio, row.target, row.note)
     return "| " + " | ".join(cells) + " |"
 
@@ -62,4 +63,5 @@ def main() -> None:
         )
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 import tracemalloc
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.data import ycb_library, ycb_meshes
-from benchmarks.peers import Open3dRecogniser, PointPairModel
+from benchmarks.peers import Open3dRecogniser, run_point_pairs
 from benchmarks.queries import Query, Shot, real_frames, simulate
 from benchmarks.shapes import generated_shapes
 from benchmarks.timing import Row, time_each
@@ -23,6 +22,9 @@ from ipoly_ros.recognition.model import Model
 SEED = 11
 PPF_OBJECTS = ("ycb_banana", "ycb_hammer", "ycb_power_drill")
 """Round objects are left out: their pairs share a few hash buckets, and training crawls."""
+PPF_STEPS = {0.05: "50x", 0.07: ""}
+"""Sampling steps and their targets: OpenCV's default, and a coarser one that trains sooner."""
+PPF_LIMIT = 120.0
 
 
 def measure(data: Path) -> Iterator[Row]:
@@ -57,29 +59,31 @@ def _beside_open3d(
 
 
 def _beside_ppf(meshes: dict[str, Mesh], rng: np.random.Generator) -> Iterator[Row]:
-    """Train one detector at a time, as each takes gigabytes."""
     queries = [
         simulate(*item, Shot(hidden=share), rng)
         for item in meshes.items()
         for share in (0, 0.3) * 2
     ]
-    training, matching, scores = [], np.zeros(len(queries)), [{} for _ in queries]
-    for name, mesh in meshes.items():
-        start = time.perf_counter()
-        detector = PointPairModel(mesh)
-        training.append(time.perf_counter() - start)
-        for number, query in enumerate(queries):
-            start = time.perf_counter()
-            scores[number][name] = detector.score(query.view.points)
-            matching[number] += time.perf_counter() - start
-        del detector
-    models = [enroll(*item) for item in meshes.items()]
-    enrolling = time_each(lambda item: enroll(*item), meshes.items())
-    yield Row("Enrol one mesh", enrolling, "OpenCV PPF training", training, "50x")
-    ours, right = _labelled(Library(models), queries)
-    theirs = sum(max(each, key=each.get) == q.name for each, q in zip(scores, queries, strict=True))
-    note = f"right labels of {len(queries)}: ours {right}, peer {theirs}"
-    yield Row(f"Recognise among {len(meshes)}", ours, "OpenCV PPF + ICP", list(matching), "", note)
+    library = Library([enroll(*item) for item in meshes.items()])
+    enrolling = time_each(lambda item: enroll(*item), [*meshes.items()] * 3)
+    ours, right = _labelled(library, queries)
+    clouds, truth = [query.view.points for query in queries], [query.name for query in queries]
+    for step, target in PPF_STEPS.items():
+        runs = [run_point_pairs(mesh, step, clouds, PPF_LIMIT) for mesh in meshes.values()]
+        peer, stopped = f"OpenCV PPF at a step of {step}", sum(not run.scores for run in runs)
+        note = f"{stopped} of {len(runs)} trainings stopped at {PPF_LIMIT:.0f} s" if stopped else ""
+        training = [run.training for run in runs]
+        yield Row(
+            "Enrol one mesh", enrolling, f"{peer}, training", training, target, note, stopped > 0
+        )
+        if stopped:
+            continue
+        scores = zip(*(run.scores for run in runs), strict=True)
+        labels = [max(zip(each, meshes, strict=True))[1] for each in scores]
+        theirs = sum(label == name for label, name in zip(labels, truth, strict=True))
+        note = f"right labels of {len(queries)}: ours {right}, peer {theirs}"
+        matching = list(np.sum([run.matching for run in runs], axis=0))
+        yield Row(f"Recognise among {len(meshes)}", ours, f"{peer} + ICP", matching, "", note)
 
 
 def _among_a_thousand(library: Library, queries: list[Query]) -> Row:
