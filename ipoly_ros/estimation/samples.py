@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -70,12 +69,22 @@ def spanned_dimensions(local: np.ndarray) -> int:
     return int(np.count_nonzero(spreads > 1e-11 * spreads[-1]))
 
 
+def even_indices(total: int, count: int) -> np.ndarray:
+    """Return at most `count` rising indices below `total`: one from each of so many equal runs.
+
+    The golden ratio places each in its run, so that a sample of an image forms no stripes.
+    """
+    if total <= count:
+        return np.arange(total)
+    steps = np.arange(count)
+    jitter = steps * 0.6180339887
+    stride = total / count
+    return (steps * stride + (jitter - np.floor(jitter)) * (stride - 1)).astype(np.int64)
+
+
 def thinned(points: np.ndarray, count: int) -> np.ndarray:
-    """Return at most `count` rows, in order: a random one from each of so many equal runs."""
-    if len(points) <= count:
-        return points
-    bounds = np.arange(count + 1) * len(points) // count
-    return points[bounds[:-1] + (_jitter(count) * np.diff(bounds)).astype(int)]
+    """Return at most `count` evenly spread rows, in order."""
+    return points if len(points) <= count else points.take(even_indices(len(points), count), axis=0)
 
 
 def crowded(points: np.ndarray) -> np.ndarray:
@@ -98,11 +107,6 @@ def local_normals(points: np.ndarray, neighbours: int) -> np.ndarray:
     patches = points[cKDTree(points).query(points, min(neighbours, len(points)))[1]]
     patches -= patches.mean(axis=1, keepdims=True)
     return np.linalg.eigh(patches.transpose(0, 2, 1) @ patches)[1][:, :, 0]
-
-
-@lru_cache(maxsize=8)
-def _jitter(count: int) -> np.ndarray:
-    return np.random.default_rng(0).random(count)
 
 
 @step

@@ -12,8 +12,8 @@ def cell_labels(points: np.ndarray, side: float, kinds: np.ndarray | int = 0) ->
 
     Points of different `kinds` (integers below 32) never share a number.
     """
-    cells = ((points - points.min(axis=0)) / side).astype(np.int64)
-    keys = ((cells[:, 0] << 38 | cells[:, 1] << 19 | cells[:, 2]) << 5) + kinds
+    x, y, z = (((axis - axis.min()) / side).astype(np.int64) for axis in points.T)
+    keys = ((x << 38 | y << 19 | z) << 5) + kinds
     return np.unique(keys, return_inverse=True)[1]
 
 

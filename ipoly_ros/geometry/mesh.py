@@ -18,8 +18,8 @@ class Mesh:
     triangles: np.ndarray = field(default_factory=lambda: np.empty((0, 3), np.int32))
 
     def __post_init__(self) -> None:
-        vertices = np.require(self.vertices, np.float64, ["C", "W"])
-        triangles = np.require(self.triangles, np.int32, ["C", "W"])
+        vertices = np.require(self.vertices, np.float64, ["C", "W", "E"])
+        triangles = np.require(self.triangles, np.int32, ["C", "W", "E"])
         if vertices.shape[1:] != (3,) or triangles.shape[1:] != (3,):
             raise InputError("a mesh's vertices and triangles must have three columns")
         if not np.isfinite(vertices).all():

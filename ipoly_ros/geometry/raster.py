@@ -8,9 +8,8 @@ import numpy as np
 
 from ipoly_ros.geometry.camera import Camera
 from ipoly_ros.geometry.mesh import Mesh
-from ipoly_ros.geometry.poses import transform_points
-from ipoly_ros.geometry.vectors import cross, dot
-from ipoly_ros.kernels import kernel
+from ipoly_ros.geometry.vectors import Vector, cross, dot, moved, row_of, set_row, uint32
+from ipoly_ros.kernels import kernel, step
 
 NEAR = 1e-4
 """Nothing nearer to the camera than this is drawn."""
@@ -20,38 +19,58 @@ def render(mesh: Mesh, T_camera_mesh: np.ndarray, camera: Camera) -> tuple[np.nd
     """Return each pixel's depth (+Inf where it meets nothing) and triangle (-1 there)."""
     depth = np.full((camera.height, camera.width), np.inf, np.float32)
     faces = np.full(depth.shape, -1, np.int32)
-    vertices = transform_points(T_camera_mesh, mesh.vertices)
-    _draw(vertices, mesh.triangles, camera.lens, depth, faces)
+    pose = np.array(T_camera_mesh, float, order="C")
+    _draw(mesh.vertices, mesh.triangles, pose, camera.lens, depth, faces)
     return depth, faces
+
+
+@step
+def _pixel_bounds(point: Vector, lens: tuple, width: int, height: int) -> tuple[int, int, int, int]:
+    """Return the first column and row at or past a vertex, and the last at or before it.
+
+    A vertex behind the camera has no image, so its triangles may cover any pixel.
+    """
+    fx, fy, cx, cy = lens
+    if not point[2] >= NEAR:
+        return 0, 0, width - 1, height - 1
+    column = min(max(point[0] / point[2] * fx + cx, -1.0), width)
+    row = min(max(point[1] / point[2] * fy + cy, -1.0), height)
+    return (
+        max(math.ceil(column), 0),
+        max(math.ceil(row), 0),
+        min(math.floor(column), width - 1),
+        min(math.floor(row), height - 1),
+    )
 
 
 @kernel
 def _draw(
-    vertices: np.ndarray, triangles: np.ndarray, lens: tuple, depth: np.ndarray, faces: np.ndarray
+    corners: np.ndarray,
+    triangles: np.ndarray,
+    pose: np.ndarray,
+    lens: tuple,
+    depth: np.ndarray,
+    faces: np.ndarray,
 ) -> None:
     """Test rays against the three planes through the eye and each edge, which needs no clipping."""
     fx, fy, cx, cy = lens
-    height, width = depth.shape
-    pixels = np.empty((len(vertices), 2))
-    for i in range(len(vertices)):
-        pixels[i, 0] = vertices[i, 0] / vertices[i, 2] * fx + cx
-        pixels[i, 1] = vertices[i, 1] / vertices[i, 2] * fy + cy
+    vertices, bounds = np.empty((len(corners), 3)), np.empty((len(corners), 4), np.int32)
+    for i in range(len(corners)):
+        set_row(vertices, i, moved(pose, row_of(corners, i)))
+        bounds[i, 0], bounds[i, 1], bounds[i, 2], bounds[i, 3] = _pixel_bounds(
+            row_of(vertices, i), lens, depth.shape[1], depth.shape[0]
+        )
     for face in range(len(triangles)):
-        a, b, c = triangles[face, 0], triangles[face, 1], triangles[face, 2]
-        az, bz, cz = vertices[a, 2], vertices[b, 2], vertices[c, 2]
-        if max(az, bz, cz) < NEAR:
-            continue
-        left, right, top, bottom = 0, width - 1, 0, height - 1
-        if min(az, bz, cz) >= NEAR:
-            left = max(left, math.ceil(min(pixels[a, 0], pixels[b, 0], pixels[c, 0])))
-            right = min(right, math.floor(max(pixels[a, 0], pixels[b, 0], pixels[c, 0])))
-            top = max(top, math.ceil(min(pixels[a, 1], pixels[b, 1], pixels[c, 1])))
-            bottom = min(bottom, math.floor(max(pixels[a, 1], pixels[b, 1], pixels[c, 1])))
+        a, b, c = uint32(triangles[face, 0]), uint32(triangles[face, 1]), uint32(triangles[face, 2])
+        left = min(bounds[a, 0], bounds[b, 0], bounds[c, 0])
+        top = min(bounds[a, 1], bounds[b, 1], bounds[c, 1])
+        right = max(bounds[a, 2], bounds[b, 2], bounds[c, 2])
+        bottom = max(bounds[a, 3], bounds[b, 3], bounds[c, 3])
         if left > right or top > bottom:
             continue
-        first = (vertices[a, 0], vertices[a, 1], az)
-        second = (vertices[b, 0], vertices[b, 1], bz)
-        third = (vertices[c, 0], vertices[c, 1], cz)
+        first, second, third = row_of(vertices, a), row_of(vertices, b), row_of(vertices, c)
+        if max(first[2], second[2], third[2]) < NEAR:
+            continue
         side_a, side_b, side_c = cross(second, third), cross(third, first), cross(first, second)
         volume = dot(first, side_a)
         for row in range(top, bottom + 1):

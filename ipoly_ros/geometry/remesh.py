@@ -32,7 +32,7 @@ def simplified(mesh: Mesh, triangles: int) -> Mesh:
     return mesh
 
 
-def thinned(points: np.ndarray, count: int) -> np.ndarray:
+def cube_means(points: np.ndarray, count: int) -> np.ndarray:
     """Average points in cubes whose side leaves at most `count` of them."""
     side = float(np.linalg.norm(np.ptp(points, axis=0))) / np.sqrt(4 * count)
     while (occupied := (labels := cell_labels(points, side)).max() + 1) > count:

@@ -6,11 +6,12 @@ import math
 
 import numpy as np
 
+from ipoly_ros.estimation.samples import thinned
 from ipoly_ros.geometry.poses import look_at
 from ipoly_ros.geometry.vectors import rotated, row_of, set_row
 from ipoly_ros.geometry.view import valid_points
 from ipoly_ros.kernels import kernel
-from ipoly_ros.perception.grid import BORDER, CELLS, Grid, neighbourhood, spread
+from ipoly_ros.perception.grid import BORDER, CELLS, SAMPLES, Grid, neighbourhood
 
 
 class DirectionGrid(Grid):
@@ -22,7 +23,7 @@ class DirectionGrid(Grid):
 
     def __init__(self, points: np.ndarray) -> None:
         self._points = points
-        sample = valid_points(points[spread(len(points))]).astype(float)
+        sample = valid_points(thinned(points, SAMPLES)).astype(float)
         forward = (sample / np.linalg.norm(sample, axis=1, keepdims=True)).sum(axis=0)
         forward[2] += 1e-6
         turn = look_at(np.zeros(3), forward, (0.0, -1.0, 0.0)).T.astype(np.float32, order="C")

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from ipoly_ros.estimation.samples import thinned
 from ipoly_ros.geometry.camera import DepthImage
 from ipoly_ros.geometry.vectors import dot, row_of, set_row
 from ipoly_ros.geometry.view import point_rows
@@ -22,7 +23,6 @@ STEEPEST = 4.0
 """Neighbours on one surface are at most this many times their pitch apart."""
 SAMPLES = 1200
 """How many cells or points stand for the frame in estimates."""
-_PLACES = (np.arange(SAMPLES) + np.arange(SAMPLES) * (5**0.5 - 1) / 2 % 1) / SAMPLES
 
 
 class Grid(ABC):
@@ -41,7 +41,7 @@ class Grid(ABC):
     def __init__(self, image: np.ndarray) -> None:
         self.columns = image.shape[1] + 2 * BORDER
         self.points, self.valid = _framed(point_rows(image), image.shape[1])
-        self.sample = self.valid[spread(len(self.valid))]
+        self.sample = thinned(self.valid, SAMPLES)
         self.pitch, self.noise, self.is_dense = self._measure()
 
     @property
@@ -82,13 +82,6 @@ class Grid(ABC):
     @abstractmethod
     def under(self, mask: np.ndarray) -> np.ndarray:
         """Return a copy of the points under a flat boolean mask that is not empty, likewise."""
-
-
-def spread(count: int) -> np.ndarray:
-    """Return up to SAMPLES indices, by the golden ratio so that they form no stripes."""
-    if count <= SAMPLES:
-        return np.arange(count)
-    return (_PLACES * count).astype(np.int64)
 
 
 class ImageGrid(Grid):

@@ -8,18 +8,19 @@ import numpy as np
 
 from ipoly_ros.errors import InputError
 from ipoly_ros.estimation.fits import fit_gradient_one
+from ipoly_ros.estimation.samples import thinned
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import invert, make_pose, sphere_directions, transform_points
 from ipoly_ros.geometry.remesh import (
+    cube_means,
     patches,
     simplified,
     smoothed,
-    thinned,
     without_unused_vertices,
 )
 from ipoly_ros.geometry.view import View
 from ipoly_ros.recognition.evidence import gather
-from ipoly_ros.recognition.index import Seeds, build_templates, even_indices
+from ipoly_ros.recognition.index import Seeds, build_templates
 from ipoly_ros.recognition.library import Library
 from ipoly_ros.recognition.model import DEGREE, Model
 from ipoly_ros.recognition.scans import scan_all_round
@@ -85,7 +86,7 @@ def enroll_views(name: str, views: Sequence[View]) -> tuple[Model, Mesh]:
 def _merged(clouds: list[np.ndarray]) -> np.ndarray:
     points = np.concatenate([np.empty((0, 3)), *clouds])
     _require_cloud(points)
-    return smoothed(points[even_indices(len(points), 3 * CLOUD_POINTS)])[0]
+    return smoothed(thinned(points, 3 * CLOUD_POINTS))[0]
 
 
 def _registered(rough: Library, view: View) -> np.ndarray:
@@ -101,9 +102,9 @@ def _registered(rough: Library, view: View) -> np.ndarray:
 def _cover(points: np.ndarray) -> tuple[Mesh, float]:
     """Return a mesh over a cloud, and the scale of its error."""
     _require_cloud(points)
-    points = smoothed(points[even_indices(len(points), 3 * CLOUD_POINTS)])[0]
+    points = smoothed(thinned(points, 3 * CLOUD_POINTS))[0]
     _require_cloud(points)
-    points = thinned(points, CLOUD_POINTS)
+    points = cube_means(points, CLOUD_POINTS)
     _require_cloud(points)
     points, roughness = smoothed(points)
     mesh = patches(points)

@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from ipoly_ros.errors import InputError
+from ipoly_ros.estimation.samples import even_indices
 from ipoly_ros.geometry.poses import make_pose, rotation_angle, transform_points
 from ipoly_ros.geometry.view import View
 from ipoly_ros.recognition.backing import backing_plane
@@ -24,7 +25,6 @@ from ipoly_ros.recognition.free_space import (
     free_space_image,
     outline_shares,
 )
-from ipoly_ros.recognition.index import even_indices
 from ipoly_ros.recognition.moments import describe
 from ipoly_ros.recognition.noise import Noise, estimate_noise, raw_noise
 from ipoly_ros.recognition.virtual_camera import COUNT, ORDER, PLACE, average, face, lay_out

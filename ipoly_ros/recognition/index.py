@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ipoly_ros.estimation.samples import thinned
+from ipoly_ros.geometry.vectors import row_of, set_row
 from ipoly_ros.kernels import kernel, step
 from ipoly_ros.recognition.moments import ORDERS, REAL_TERMS, TERMS, describe
 from ipoly_ros.recognition.scans import VIEW_COUNT, VIEW_ROTATIONS, Scan
@@ -44,31 +46,42 @@ def build_templates(scans: list[Scan]) -> Templates:
     """Describe each scan whole, then with parts cut away along straight edges."""
     signatures = np.zeros((1 + CROPS, VIEW_COUNT, TERMS))
     centroids = np.zeros((1 + CROPS, VIEW_COUNT, 3))
-    rng = np.random.default_rng(0)
+    rng, shares = np.random.default_rng(0), np.tile(KEPT_SHARES, CUTS_PER_SHARE)
     for view, scan in enumerate(scans):
         areas = np.full(len(scan.points), scan.pixel_area, np.float32)
         signatures[0, view], centroids[0, view] = describe(scan.points, areas)
         if not len(areas):
             continue
-        sample = scan.points[even_indices(len(areas), POINTS_PER_CROP)]
+        sample = thinned(scan.points, POINTS_PER_CROP)
         areas = areas[: len(sample)] * np.float32(len(areas) / len(sample))
         angles = (np.arange(CROPS) + rng.random()) * 2 * np.pi / CROPS
-        ranked = sample[np.argsort(np.c_[np.cos(angles), np.sin(angles)] @ sample[:, :2].T)]
-        for crop, points in enumerate(ranked):
-            kept = math.ceil(KEPT_SHARES[crop % len(KEPT_SHARES)] * len(points))
-            signatures[1 + crop, view], centroids[1 + crop, view] = describe(points[:kept], areas)
+        levels = np.column_stack([np.cos(angles), np.sin(angles)]) @ sample[:, :2].T
+        kept = np.ceil(shares * len(sample)).astype(int)
+        edges = np.sort(levels)[np.arange(CROPS), kept - 1]
+        signatures[1:, view], centroids[1:, view] = _describe_crops(
+            sample, areas, levels <= edges[:, None]
+        )
     packed = np.clip(np.rint(signatures.reshape(-1, TERMS).T), -127, 127).astype(np.int8, "C")
     return Templates(packed, centroids.reshape(-1, 3).astype(np.float16))
 
 
-def even_indices(total: int, count: int) -> np.ndarray:
-    """Return at most `count` rising indices below `total`, spread with no period."""
-    if total <= count:
-        return np.arange(total)
-    steps = np.arange(count)
-    jitter = steps * 0.6180339887
-    stride = total / count
-    return (steps * stride + (jitter - np.floor(jitter)) * (stride - 1)).astype(np.int64)
+@kernel
+def _describe_crops(
+    points: np.ndarray, areas: np.ndarray, masks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the signature and the centroid of the points under each mask. Areas are all equal."""
+    signatures, centroids = np.empty((len(masks), TERMS)), np.empty((len(masks), 3))
+    kept = np.empty((len(points), 3), np.float32)
+    for crop in range(len(masks)):
+        count = 0
+        for i in range(len(points)):
+            set_row(kept, count, row_of(points, i))
+            count += masks[crop, i]
+        signature, centroid = describe(kept[:count], areas)
+        set_row(centroids, crop, (centroid[0], centroid[1], centroid[2]))
+        for term in range(TERMS):
+            signatures[crop, term] = signature[term]
+    return signatures, centroids
 
 
 class Index:

@@ -15,6 +15,8 @@ from ipoly_ros.geometry.camera import Camera
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import look_at, make_pose, sphere_directions
 from ipoly_ros.geometry.raster import render
+from ipoly_ros.geometry.vectors import dot, rotated, row_of, set_row, times
+from ipoly_ros.kernels import kernel
 
 VIEW_COUNT = 160
 PIXELS_ON_OBJECT = 1400
@@ -54,9 +56,25 @@ def _scan(
     mesh: Mesh, normals: np.ndarray, rotation: np.ndarray, camera: Camera, distance: float
 ) -> Scan:
     depth, faces = render(mesh, make_pose(rotation.T, (0.0, 0.0, distance)), camera)
-    rows, columns = np.nonzero(faces >= 0)
-    points = camera.unproject(columns, rows, depth[rows, columns])
-    turned = (normals[faces[rows, columns]] @ rotation).astype(np.float32)
-    turned *= -np.sign(np.einsum("ij,ij->i", turned, points))[:, None]
+    points, turned = _hits(depth, faces, camera.lens, normals, np.array(rotation.T, order="C"))
     points[:, 2] -= distance
     return Scan(points, turned, (distance / camera.fx) ** 2)
+
+
+@kernel
+def _hits(
+    depth: np.ndarray, faces: np.ndarray, lens: tuple, normals: np.ndarray, to_camera: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the points that the rays met, and their normals turned to face the camera."""
+    fx, fy, cx, cy = lens
+    points, facing = np.empty((depth.size, 3), np.float32), np.empty((depth.size, 3), np.float32)
+    count = 0
+    for row in range(depth.shape[0]):
+        for column in range(depth.shape[1]):
+            if faces[row, column] >= 0:
+                ray = ((column - cx) / fx, (row - cy) / fy, 1.0)
+                normal = rotated(to_camera, row_of(normals, faces[row, column]))
+                set_row(points, count, times(ray, depth[row, column]))
+                set_row(facing, count, times(normal, -1.0 if dot(normal, ray) > 0 else 1.0))
+                count += 1
+    return points[:count].copy(), facing[:count].copy()

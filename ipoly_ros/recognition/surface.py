@@ -56,7 +56,8 @@ def build_surface(scans: list[Scan]) -> Surface:
 
 def _merge(points: np.ndarray, normals: np.ndarray, spacing: float) -> tuple[np.ndarray, float]:
     """Average the hits in each cube that face the same way, so that edges and walls survive."""
-    facing = ((normals > -0.45).astype(int) + (normals > 0.45)) @ (9, 3, 1)
+    x, y, z = ((normals > -0.45).astype(np.int8) + (normals > 0.45)).T
+    facing = 9 * x + 3 * y + z
     while (count := (labels := cell_labels(points, spacing, facing)).max() + 1) > 1.15 * SURFELS:
         spacing *= np.sqrt(count / SURFELS)
     surfels = label_means(np.hstack([points, normals]), labels).astype(np.float32)
