@@ -16,9 +16,9 @@ import numpy as np
 from ipoly_ros.errors import InputError
 from ipoly_ros.geometry.poses import invert, look_at, make_pose, transform_points
 from ipoly_ros.geometry.view import View
+from ipoly_ros.perception.glance import glance
 from ipoly_ros.perception.outlines import best_cut, convex_area, fill
 from ipoly_ros.perception.scene import Scene
-from ipoly_ros.recognition.belief import recognize
 from ipoly_ros.recognition.library import Library
 from ipoly_ros.recognition.result import Candidate, Result
 
@@ -58,7 +58,7 @@ class Explainer:
         """Return what a view shows, or None if it is unusable or the tries are spent."""
         self._tries -= 1
         try:
-            return recognize(self._library, view) if self._tries >= 0 else None
+            return glance(self._library, view) if self._tries >= 0 else None
         except InputError:
             return None
 
@@ -97,7 +97,8 @@ class Explainer:
     def _cells_covered(self, candidate: Candidate) -> float:
         """Return how many cells the convex outline of a posed model would cover."""
         T_sensor_model = invert(self._scene.frame.T_world_sensor) @ candidate.pose
-        points = transform_points(T_sensor_model, self._library[candidate.label].points[:500])
+        model = self._library[candidate.label]
+        points = transform_points(T_sensor_model, model.surface.surfels[:500, :3] + model.centre)
         facing = points @ look_at(np.zeros(3), points.mean(axis=0))[:3, :3]
         return convex_area(facing[:, :2] / facing[:, 2:]) / self._scene.grid.pitch**2
 

@@ -55,6 +55,7 @@ class Scene:
         self._cropped = self.grid.points.copy()
         crop(self._cropped, frame.T_world_sensor, settings)
         self.support = self._find_support(plane)
+        self._views: dict[bytes, View] = {}
 
     def _find_support(self, plane: np.ndarray | None) -> Support | None:
         pose = self.frame.T_world_sensor
@@ -181,7 +182,13 @@ class Scene:
         return np.concatenate([self.parts.cells[part] for part in parts])
 
     def view(self, cells: np.ndarray) -> View:
-        """Return the full-resolution view of some cells."""
+        """Return the full-resolution view of some cells. Most are asked for twice."""
+        key = np.sort(cells).tobytes()
+        if key not in self._views:
+            self._views[key] = self._cut_out(cells)
+        return self._views[key]
+
+    def _cut_out(self, cells: np.ndarray) -> View:
         grid = self.grid
         owned = np.zeros(len(grid.points), np.int8)
         owned[self._raised] = -1
