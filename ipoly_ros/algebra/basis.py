@@ -69,7 +69,7 @@ def derivative_matrices(degree: int, dimension: int) -> np.ndarray:
 
 def monomials(points: ArrayLike, degree: int) -> np.ndarray:
     """Return every monomial at points (n, dimension), as (n, terms) in column-major order."""
-    axes = np.require(np.transpose(points), np.float64, ["C", "W"])
+    axes = np.array(np.asarray(points).T, np.float64, order="C")
     _, lowered, last_axis = tables(degree, len(axes))
     return _monomial_rows(axes, lowered, last_axis).T
 

@@ -93,13 +93,14 @@ def maximise(
     free = len(coefficients) - 1
     coefficients = coefficients / math.sqrt(coefficients @ coefficients)
     here = linearise(coefficients, degree, points, sigma)
-    damping = 1e-7
+    damping, sigma_precision = 1e-7, max(0.05, 2 / math.sqrt(len(points)))
     for _ in range(steps):
         damped = here.normal.copy()
-        damped.flat[:: free + 2] += damping * damped.trace() / free + 1e-200
+        diagonal = damped.reshape(-1)[:: free + 2]
+        diagonal += damping * sum(diagonal.tolist()) / free + 1e-200
         change = lapack.dposv(damped.T, here.pull, lower=True, overwrite_a=True)[1]
         shown = here.sigma(free)
-        settled = abs(shown - sigma) < 0.05 * sigma
+        settled = abs(shown - sigma) < sigma_precision * sigma
         if settled and change @ here.pull < max(0.1, 1e-4 * len(points)) * sigma**2:
             break
         trial = coefficients - change

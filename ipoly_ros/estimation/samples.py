@@ -49,9 +49,7 @@ def checked_points(points: ArrayLike, degree: int) -> np.ndarray:
 
 def frame_of(points: np.ndarray) -> tuple[np.ndarray, float]:
     """Return the points' mean, and their RMS distance from it."""
-    centre = np.ones(len(points)) @ points / len(points)
-    offsets = points - centre
-    scale = math.sqrt(np.vdot(offsets, offsets) / len(points))
+    centre, scale = _mean_and_radius(np.array(points.T, np.float64, order="C"))
     if not scale > max(1e-12 * math.hypot(*centre), 1 / LARGEST_COORDINATE):
         raise InputError("the points are all the same")
     return centre, scale
@@ -107,6 +105,20 @@ def local_normals(points: np.ndarray, neighbours: int) -> np.ndarray:
     patches = points[cKDTree(points).query(points, min(neighbours, len(points)))[1]]
     patches -= patches.mean(axis=1, keepdims=True)
     return np.linalg.eigh(patches.transpose(0, 2, 1) @ patches)[1][:, :, 0]
+
+
+@kernel
+def _mean_and_radius(axes: np.ndarray) -> tuple[np.ndarray, float]:
+    count = axes.shape[1]
+    centre, squares = np.zeros(len(axes)), 0.0
+    for axis in range(len(axes)):
+        total = 0.0
+        for i in range(count):
+            total += axes[axis, i]
+        centre[axis] = mean = total / count
+        for i in range(count):
+            squares += (axes[axis, i] - mean) ** 2
+    return centre, np.sqrt(squares / count)
 
 
 @step

@@ -12,6 +12,7 @@ from ipoly_ros.algebra.basis import derivative_matrices, monomials, term_count
 from ipoly_ros.algebra.polynomial import CHUNK
 from ipoly_ros.errors import InputError
 from ipoly_ros.estimation.likelihood import SMALLEST_SIGMA, survey
+from ipoly_ros.kernels import kernel
 
 
 def moment_matrix(local: np.ndarray, degree: int) -> np.ndarray:
@@ -37,13 +38,28 @@ def least_ratio(cost: np.ndarray, slopes: np.ndarray) -> np.ndarray:
 
     Adding the cost to the denominator makes it definite, and does not move the minimum.
     """
-    diagonal = np.abs(cost.diagonal())
-    ridge = np.diag(1e-13 * (diagonal + slopes.diagonal() + diagonal.max()))
-    cost = cost + ridge
-    _, vectors, _, _, failed = lapack.dsygvx(cost, slopes + cost + ridge, range="I", il=1, iu=1)
+    both = _steadied(np.ascontiguousarray(cost), np.ascontiguousarray(slopes))
+    _, vectors, _, _, failed = lapack.dsygvx(
+        both[0].T, both[1].T, range="I", il=1, iu=1, overwrite_a=True, overwrite_b=True
+    )
     if failed:
         raise InputError("the points are too degenerate for a fit of this degree")
     return vectors[:, 0]
+
+
+@kernel
+def _steadied(cost: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    """Return the numerator and the denominator (2, terms, terms), with a ridge against rounding."""
+    both, largest = np.empty((2, len(cost), len(cost))), 0.0
+    for i in range(len(cost)):
+        largest = max(largest, abs(cost[i, i]))
+    for i in range(len(cost)):
+        for j in range(len(cost)):
+            both[0, i, j], both[1, i, j] = cost[i, j], cost[i, j] + slopes[i, j]
+        ridge = 1e-13 * (abs(cost[i, i]) + slopes[i, i] + largest)
+        both[0, i, i] += ridge
+        both[1, i, i] += 2 * ridge
+    return both
 
 
 def smooth_taubin(local: np.ndarray, degree: int, length: float) -> np.ndarray:
