@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -50,9 +49,7 @@ def checked_points(points: ArrayLike, degree: int) -> np.ndarray:
 
 def frame_of(points: np.ndarray) -> tuple[np.ndarray, float]:
     """Return the points' mean, and their RMS distance from it."""
-    centre = np.ones(len(points)) @ points / len(points)
-    offsets = points - centre
-    scale = math.sqrt(np.vdot(offsets, offsets) / len(points))
+    centre, scale = _mean_and_radius(np.array(points.T, np.float64, order="C"))
     if not scale > max(1e-12 * math.hypot(*centre), 1 / LARGEST_COORDINATE):
         raise InputError("the points are all the same")
     return centre, scale
@@ -70,12 +67,22 @@ def spanned_dimensions(local: np.ndarray) -> int:
     return int(np.count_nonzero(spreads > 1e-11 * spreads[-1]))
 
 
+def even_indices(total: int, count: int) -> np.ndarray:
+    """Return at most `count` rising indices below `total`: one from each of so many equal runs.
+
+    The golden ratio places each in its run, so that a sample of an image forms no stripes.
+    """
+    if total <= count:
+        return np.arange(total)
+    steps = np.arange(count)
+    jitter = steps * 0.6180339887
+    stride = total / count
+    return (steps * stride + (jitter - np.floor(jitter)) * (stride - 1)).astype(np.int64)
+
+
 def thinned(points: np.ndarray, count: int) -> np.ndarray:
-    """Return at most `count` rows, in order: a random one from each of so many equal runs."""
-    if len(points) <= count:
-        return points
-    bounds = np.arange(count + 1) * len(points) // count
-    return points[bounds[:-1] + (_jitter(count) * np.diff(bounds)).astype(int)]
+    """Return at most `count` evenly spread rows, in order."""
+    return points if len(points) <= count else points.take(even_indices(len(points), count), axis=0)
 
 
 def crowded(points: np.ndarray) -> np.ndarray:
@@ -100,9 +107,18 @@ def local_normals(points: np.ndarray, neighbours: int) -> np.ndarray:
     return np.linalg.eigh(patches.transpose(0, 2, 1) @ patches)[1][:, :, 0]
 
 
-@lru_cache(maxsize=8)
-def _jitter(count: int) -> np.ndarray:
-    return np.random.default_rng(0).random(count)
+@kernel
+def _mean_and_radius(axes: np.ndarray) -> tuple[np.ndarray, float]:
+    count = axes.shape[1]
+    centre, squares = np.zeros(len(axes)), 0.0
+    for axis in range(len(axes)):
+        total = 0.0
+        for i in range(count):
+            total += axes[axis, i]
+        centre[axis] = mean = total / count
+        for i in range(count):
+            squares += (axes[axis, i] - mean) ** 2
+    return centre, np.sqrt(squares / count)
 
 
 @step
