@@ -1,9 +1,13 @@
-"""Fit the constants of `recognition.likelihood` to simulated views of the tuning objects."""
+"""Fit the constants of `recognition.likelihood` and `recognition.stranger` to simulated views.
+
+The network of `stranger` is written in place. The weights of rivals are printed.
+"""
 
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterator
+import json
+import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,117 +15,106 @@ import numpy as np
 from scipy.optimize import minimize
 from tqdm import tqdm
 
-from benchmarks.data import ycb_library, ycb_meshes
-from benchmarks.families import held_out, without_each_family
-from benchmarks.queries import Shot, simulate
-from ipoly_ros.errors import InputError
-from ipoly_ros.geometry.camera import Camera
-from ipoly_ros.recognition import likelihood
-from ipoly_ros.recognition.evidence import Evidence, gather
+from benchmarks.network import fitted_network, surprise
+from benchmarks.trials import Trial, trials
+from ipoly_ros.recognition import likelihood, stranger
+from ipoly_ros.recognition.evidence import Evidence
 from ipoly_ros.recognition.fits import Fits
-from ipoly_ros.recognition.search import search
+from ipoly_ros.recognition.fitting import FINE, examine
 
-KNOWN = ["whole"] * 9 + ["hidden"] * 8 + ["clutter", "window"] * 2
-STRANGE = ["whole"] * 8 + ["hidden"] * 2 + ["window"]
 STRANGER_PRIOR = 0.15
-RIDGE = 3e-4
-"""The best in five-fold cross-validation over objects."""
+FOLDS = 5
+MOST_CONTESTS = 6000
 
 
 @dataclass(frozen=True)
-class Trial:
-    """A searched view. `own` marks the fits of its true object."""
+class Record:
+    """What calibration needs of a trial. `own` marks the fits of its true object."""
 
-    kind: str
-    shot: Shot
+    name: str
     stranger: bool
     evidence: Evidence
     fits: Fits
+    features: np.ndarray
     own: np.ndarray
 
+    @classmethod
+    def of(cls, trial: Trial) -> Record:
+        fits, features = examine(trial.library, trial.evidence, trial.fits, FINE._replace(steps=0))
+        without_images = replace(trial.evidence, sight=None)
+        return cls(trial.name, trial.stranger, without_images, fits, features, trial.own)
 
-def random_shot(kind: str, shared: bool, rng: np.random.Generator) -> Shot:
-    """Draw a camera, its noise, and what spoils the view."""
-    shot = Shot(backdrop=rng.choice(["none", "wall", "cloud"], p=[0.4, 0.4, 0.2]))
-    if shared or rng.random() < 0.5:
-        focal = rng.uniform(450, 1100)
-        shot = replace(
-            shot,
-            camera=Camera(fx=focal, fy=focal),
-            distance=rng.uniform(0.45, 0.8) * max(1.0, focal / 800),
-            noise=rng.choice([1e-4, 3e-4, 1e-3, 2e-3, 3e-3]),
-        )
-    if shared:
-        shot = replace(shot, ripple=rng.uniform(0.0006, 0.0014), noise=1e-4, backdrop="wall")
-    ranges = {"hidden": (0.25, 0.55), "clutter": (0.03, 0.15), "window": (0.2, 0.5)}
-    return replace(shot, **{kind: rng.uniform(*ranges[kind])}) if kind in ranges else shot
+    def of_leader(self, network: stranger.Network) -> np.ndarray:
+        """Return the features of the fit that leads, once this network has judged them all."""
+        self.fits.odds[:] = network.log_odds(self.features)
+        return self.features[np.argmin(likelihood.relative_costs(self.fits, self.evidence))]
 
 
-def trials(data: Path, shared: bool, seed: int) -> Iterator[Trial]:
-    """Search views of each tuning object, in the whole library and in one without its family."""
-    library, meshes, rng = ycb_library(data), ycb_meshes(data), np.random.default_rng(seed)
-    for family, others in without_each_family(library):
-        for name in sorted(set(family) - set(held_out(meshes))):
-            for searched, kinds in ((library, KNOWN), (others, STRANGE)):
-                for kind in kinds:
-                    shot = random_shot(kind, shared, rng)
-                    try:
-                        evidence = gather(simulate(name, meshes[name], shot, rng).view)
-                    except InputError:
-                        continue
-                    fits = search(searched, evidence)
-                    own = np.array(searched.names)[fits.owners] == name
-                    yield Trial(kind, shot, searched is others, evidence, fits, own)
+def stranger_network(records: list[Record]) -> stranger.Network:
+    """Fit the odds that the true object is missing from a search's results.
+
+    Each fold of the objects is left out in turn. The result is the mean of those networks, scaled
+    so that their odds are right on the objects that each has not seen.
+    """
+    features = np.array([record.of_leader(stranger.network()) for record in records])
+    missing = np.array([not record.own.any() for record in records])
+    strange = np.array([record.stranger for record in records])
+    shares = np.where(strange, STRANGER_PRIOR / strange.sum(), (1 - STRANGER_PRIOR) / sum(~strange))
+    folds = np.array([zlib.crc32(record.name.encode()) % FOLDS for record in records])
+    low, high = np.quantile(features, [0.001, 0.999], axis=0)
+    features, networks, unseen = np.clip(features, low, high), [], np.zeros(len(records))
+    for fold in range(FOLDS):
+        kept = folds != fold
+        networks.append(fitted_network(features[kept], missing[kept], shares[kept], seed=fold))
+        unseen[~kept] = networks[-1].log_odds(features[~kept])
+    gain, bias = minimize(lambda x: shares @ surprise(x[0] * unseen + x[1], missing), (1, 0)).x
+    return stranger.Network(
+        low,
+        high,
+        np.hstack([each.inner for each in networks]),
+        np.hstack([each.inner_bias for each in networks]),
+        np.hstack([each.outer for each in networks]) * gain / FOLDS,
+        np.mean([each.outer_bias for each in networks]) * gain + bias,
+    )
 
 
-def rival_weights(done: list[Trial]) -> np.ndarray:
+def rival_weights(records: list[Record], network: stranger.Network) -> np.ndarray:
     """Maximise the probability given to the true object, where it has a rival."""
-    contested = [trial for trial in done if trial.own.any() and not trial.own.all()]
+    contested = [each for each in records if each.own.any() and not each.own.all()][:MOST_CONTESTS]
+    for record in contested:
+        record.of_leader(network)
 
-    def surprise(trial: Trial, weights: np.ndarray) -> float:
-        costs = likelihood.relative_costs(trial.fits, trial.evidence, weights)
-        owners = trial.fits.owners
+    def loss(record: Record, weights: np.ndarray) -> float:
+        costs = likelihood.relative_costs(record.fits, record.evidence, weights)
+        owners = record.fits.owners
         total = sum(np.exp(-costs[owners == owner].min()) for owner in set(owners))
-        return -np.log(np.exp(-costs[trial.own].min()) / total + 3e-4)
+        return -np.log(np.exp(-costs[record.own].min()) / total + 3e-4)
 
     start = likelihood.RIVAL_WEIGHTS
-    return (
-        start
-        * minimize(
-            lambda factors: sum(surprise(trial, start * factors) for trial in contested),
-            np.ones(len(start)),
-            bounds=[(0.2, 3.0)] * len(start),
-            options={"maxiter": 15},
-        ).x
+    factors = minimize(
+        lambda factors: np.mean([loss(record, start * factors) for record in contested]),
+        np.ones(len(start)),
+        bounds=[(0.1, 5.0)] * len(start),
+        options={"maxiter": 12},
     )
+    return start * factors.x
 
 
-def stranger_weights(done: list[Trial]) -> np.ndarray:
-    """Fit a logistic model of whether the true object is missing from a search's results."""
-    features = np.vstack([likelihood.stranger_features(t.fits[:1], t.evidence) for t in done])
-    signs = np.array([1.0 if trial.own.any() else -1.0 for trial in done])
-    strange = np.array([trial.stranger for trial in done])
-    shares = np.where(
-        strange, STRANGER_PRIOR / strange.sum(), (1 - STRANGER_PRIOR) / (~strange).sum()
-    )
-    return minimize(
-        lambda w: shares @ np.logaddexp(0, signs * (features @ w)) + RIDGE * w[1:] @ w[1:],
-        np.zeros(features.shape[1]),
-    ).x
+def save(network: stranger.Network) -> None:
+    lines = (f'"{k}": {json.dumps(np.round(v, 4).tolist())}' for k, v in network._asdict().items())
+    stranger.NETWORK_FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--views", type=int, default=30_000)
     parser.add_argument("--seed", type=int, default=5)
     args = parser.parse_args()
-    independent, shared = (
-        list(tqdm(trials(args.data, each, args.seed), "views")) for each in (False, True)
-    )
-    shared = [trial for trial in shared if trial.evidence.noise.shared_share > 0.5]
-    print("RIVAL_WEIGHTS", rival_weights(independent + shared).round(2).tolist())
-    for group in (independent, shared):
-        print("STRANGER_WEIGHTS", stranger_weights(group).round(2).tolist())
+    done = tqdm(trials(args.data, args.views, args.seed), "views", args.views)
+    records = [Record.of(trial) for trial in done]
+    save(network := stranger_network(records))
+    print("RIVAL_WEIGHTS", rival_weights(records, network).round(2).tolist())
 
 
 if __name__ == "__main__":

@@ -57,7 +57,9 @@ def warped(mesh: Mesh, error: float, rng: np.random.Generator) -> Mesh:
     """Return a mesh bent smoothly by about `error` metres, as a real part differs from its CAD."""
     frequencies = rng.normal(size=(3, 6)) * 5.0 / np.linalg.norm(mesh.extent)
     swings = np.sin(mesh.vertices @ frequencies + rng.uniform(0, 2 * np.pi, 6))
-    return Mesh(mesh.vertices + error / np.sqrt(3) * swings @ rng.normal(size=(6, 3)), mesh.triangles)
+    return Mesh(
+        mesh.vertices + error / np.sqrt(3) * swings @ rng.normal(size=(6, 3)), mesh.triangles
+    )
 
 
 def stretched(mesh: Mesh, rng: np.random.Generator) -> Mesh:

@@ -11,7 +11,7 @@ from ipoly_ros.recognition.index import Index
 from ipoly_ros.recognition.library import Library
 from ipoly_ros.recognition.report import report
 from ipoly_ros.recognition.result import Result
-from ipoly_ros.recognition.search import CLOSE, FINE, ROUGH, fit
+from ipoly_ros.recognition.fitting import CLOSE, FINE, ROUGH, fit
 
 
 def glance(library: Library, view: View) -> Result:
@@ -22,7 +22,7 @@ def glance(library: Library, view: View) -> Result:
     """
     evidence = gather(view)
     best = _best_fit(library, evidence, library.whole_views, proposed=48, screened=6)
-    if likelihood.stranger_odds(best, evidence)[0] > -likelihood.CLEARLY:
+    if best.odds[0] > -likelihood.CLEARLY:
         partly_hidden = _best_fit(library, evidence, library.cut_views, proposed=400, screened=16)
         best = min(best, partly_hidden, key=lambda fits: fits.costs[0])
     return report(library, Hypotheses((evidence,), (best,), 0.0), 1.0, Result("unknown"))

@@ -66,11 +66,6 @@ class Evidence:
         """How much of the image the object covers, in square metres at the object."""
         return float(self.areas.sum())
 
-    @cached_property
-    def relief(self) -> float:
-        """The points' spread in depth, in radii."""
-        return float(self.points[:, 2].std() / self.radius)
-
     def repeats(self, other: Evidence) -> bool:
         """Return whether both show the same thing from the same place."""
         moved = transform_points(self.T_world_data, self.centroid) - transform_points(

@@ -13,10 +13,10 @@ from ipoly_ros.recognition.alignment import HIDDEN, LEAST, MISFIT, SCALE, VIOLAT
 from ipoly_ros.recognition.evidence import Evidence
 from ipoly_ros.recognition.fits import Fits
 
-RIVAL_WEIGHTS = np.array([64.19, -1.49, 1.09, -0.93, 1.72, 2.38, 1.12])
+RIVAL_WEIGHTS = np.array([49.46, -1.06, 0.8, -0.95, 2.04, 3.42, 2.4, 1.0])
 """The number of points that count as independent; its logarithm's slopes by the shared share of
 the noise, the number of points and the best fit's excess scale; then the weights of the area in
-free space, of any missing area, and of all unseen area."""
+free space, of any missing area, and of all unseen area; and that of the odds of a stranger."""
 
 NOMINAL_POINTS = 40.0
 """The search compares fits of unequal effort, and so counts fewer points than the belief does."""
@@ -29,6 +29,12 @@ TWIN_INSIGNIFICANT = 6.0
 
 CORRUPT = 20.0
 """Beyond this cost, a view is as likely to be corrupt as to refute a hypothesis."""
+
+SHARED_POINTS = 25.0
+"""How many independent points the errors that neighbours share are worth, for the pose."""
+
+RANGE_ERROR = 0.003
+"""A sensor whose pixels share errors also misjudges every range by about this share."""
 
 CLEARLY = 3.0
 """Log-odds that settle a question."""
@@ -62,6 +68,7 @@ def relative_costs(
     slopes = (evidence.noise.shared_share, np.log(len(evidence.points) / 600), np.log(excess_scale))
     points = weights[0] * np.exp(weights[1:4] @ slopes)
     relative = costs(fits.statistics, evidence, points, weights)
+    relative += weights[7] * np.minimum(fits.odds, REFUTED)
     relative = _discounted(relative - relative.min(), INSIGNIFICANT)
     return np.minimum(relative, CORRUPT) + np.log1p(np.maximum(relative - CORRUPT, 0.0))
 
@@ -76,18 +83,16 @@ def object_probabilities(
     relative = object_costs - object_costs[0]
     insignificant = TWIN_INSIGNIFICANT * twins + 1e-9
     if view_costs.shape[1] > 1:
-        insignificant += np.minimum(np.abs(view_costs - view_costs[0]), 1.0).sum(axis=1)
+        apart = np.abs(view_costs - view_costs[0])
+        insignificant += (
+            np.minimum(apart, np.exp(1.0 - apart / INSIGNIFICANT)).clip(max=1.0).sum(axis=1)
+        )
     chances = np.exp(-_discounted(relative, insignificant))
     return chances / chances.sum()
 
 
 def _discounted(differences: np.ndarray, insignificant: float | np.ndarray) -> np.ndarray:
     return differences * (0.1 + 0.9 * differences**2 / (differences**2 + insignificant**2))
-
-
-def sharing(evidence: Evidence) -> float:
-    """Return 0 for a sensor whose pixels err independently, and 1 for one whose pixels do not."""
-    return min(max((evidence.noise.shared_share - 0.3) / 0.5, 0.0), 1.0)
 
 
 def unknown_probability(odds: np.ndarray, weights: np.ndarray) -> float:
@@ -105,10 +110,20 @@ def unknown_probability(odds: np.ndarray, weights: np.ndarray) -> float:
 
 
 def pose_information(fits: Fits, evidence: Evidence) -> np.ndarray:
-    """Return what the whole view says about each fit's pose."""
-    independent = (0.7 * evidence.noise.independent / fits.statistics[:, SCALE]) ** 2
-    variance = independent / len(evidence.points) + (1.0 - independent) / 60.0
-    return fits.information * (0.6 / variance)[:, None, None]
+    """Return what the whole view says about each fit's pose.
+
+    Averaging removes only the independent part of the residuals. The rest, from the sensor or from
+    the model, counts as a few points, and may shift the whole view, along the rays above all.
+    """
+    scale = fits.statistics[:, SCALE, None, None]
+    independent = (0.7 * evidence.noise.independent / scale) ** 2
+    variance = independent / len(evidence.points) + (1.0 - independent) / SHARED_POINTS
+    information = fits.information * 0.6 / variance
+    shared = (1.0 - independent) * scale**2
+    in_range = evidence.noise.shared_share * (RANGE_ERROR * evidence.sight.distance) ** 2
+    rays, shift = fits.poses[:, :3, 2:3], np.zeros_like(information)
+    shift[:, 3:, 3:] = 0.1 * shared * np.eye(3) + (shared + in_range) * rays @ rays.swapaxes(1, 2)
+    return np.linalg.solve(np.eye(6) + information @ shift, information)
 
 
 def areas(statistics: np.ndarray, evidence: Evidence) -> np.ndarray:

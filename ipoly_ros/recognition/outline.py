@@ -10,28 +10,18 @@ from ipoly_ros.recognition.free_space import CELL, DROPPED, NEAREST, POINT
 from ipoly_ros.recognition.residuals import in_view, single_pose, turned_back
 from ipoly_ros.recognition.surface import normal_of
 
-(
-    THROUGH_EDGE,
-    THROUGH_NEAR,
-    THROUGH_FAR,
-    BLANK_EDGE,
-    BLANK_GRAZING,
-    BLANK_SQUARE,
-    IN_HOLES,
-    COVERED,
-    UNMASKED,
-    OVER_EDGE,
-    OVER_FAR,
-    BURIED,
-    SHARED_OUTLINE,
-    CUT_SHORT,
-) = range(OUTLINE_MARKS := 14)
-"""What is counted, as a share of the view's cells, or of its outline where a name says so.
+THROUGH_NEAR, THROUGH_FAR, BLANK_SQUARE, OVER_FAR, BURIED, CUT_SHORT = range(FAULTS := 6)
+"""What speaks against the model, as a share of the view's cells. The sensor saw through the model,
+two or three cells from the mask or further. Surface that faces the sensor gave no return. Points
+lie well outside the model's outline, or deep inside the model. The view ends where the model goes
+on, with nothing in front to explain that."""
 
-Model outside the mask lies where the sensor saw through (by its distance from the mask), over
-invalid pixels, in holes of a scene that is otherwise measured, behind something else, or on
-measured surface. Points overhang the model, or lie deep inside it. The view's outline is also
-the model's, or is cut short with nothing in front to explain that."""
+THROUGH_EDGE, BLANK_EDGE, OVER_EDGE, SHARED_OUTLINE = range(FAULTS, 10)
+"""What happens within a cell of the view's outline. These and `CUT_SHORT` are shares of it."""
+
+BLANK_GRAZING, IN_HOLES, COVERED, UNMASKED = range(10, OUTLINE_MARKS := 14)
+"""Model that has a reason not to be in the mask: it is seen at a grazing angle, lies in a hole of
+a scene that is otherwise measured, is behind something, or was measured but left out."""
 
 _PER_OUTLINE = (THROUGH_EDGE, BLANK_EDGE, OVER_EDGE, SHARED_OUTLINE, CUT_SHORT)
 _DEPTH, _FACING = 0, 1

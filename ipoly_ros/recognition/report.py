@@ -76,7 +76,10 @@ class _Posed:
         cls, model: Model, chance: float, rivals: Hypotheses, rows: np.ndarray, earlier: np.ndarray
     ) -> _Posed:
         relative = np.exp(rivals.costs[rows[0]] - rivals.costs[rows])
-        poses, shares = rivals.fused.poses[rows[relative >= NEGLIGIBLE]], relative[relative >= NEGLIGIBLE]
+        poses, shares = (
+            rivals.fused.poses[rows[relative >= NEGLIGIBLE]],
+            relative[relative >= NEGLIGIBLE],
+        )
         shares /= shares.sum()
         centred = model.symmetry.nearest(poses[:1], invert(earlier))
         if len(poses) > 1:

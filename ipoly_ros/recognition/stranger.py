@@ -2,8 +2,8 @@
 
 Nobody knows the shapes of all the objects outside a library, nor every flaw of every sensor. So
 a small network, fitted to simulated views by `python -m benchmarks.calibrate`, weighs what a fit
-leaves unexplained against how much the view shows. Its weights on the faults are all positive:
-a fit that is worse in any respect is never believed more.
+leaves unexplained against how much the view shows. No fault has a negative weight: other
+things being equal, a worse fit is never believed more.
 """
 
 from __future__ import annotations
@@ -18,10 +18,14 @@ import numpy as np
 from ipoly_ros.recognition import outline, texture
 from ipoly_ros.recognition.alignment import LEAST, MISFIT, SCALE, STRAYS
 from ipoly_ros.recognition.evidence import Evidence
+from ipoly_ros.recognition.fits import Fits
 from ipoly_ros.recognition.free_space import CELL
 from ipoly_ros.recognition.likelihood import areas
 
 NETWORK_FILE = Path(__file__).with_name("stranger.json")
+
+FAULTS = 3 + outline.FAULTS + texture.FAULTS
+"""How many of the features, from the first on, can only speak for a stranger."""
 
 
 class Network(NamedTuple):
@@ -51,24 +55,36 @@ def log_odds(features: np.ndarray, evidence: Evidence) -> np.ndarray:
     return network().log_odds(features) + no_surface
 
 
-def features(fits, outlines, textures, evidence):
-    statistics, poses, information = fits.statistics, fits.poses, fits.information
+def features(
+    fits: Fits, outlines: np.ndarray, textures: np.ndarray, evidence: Evidence
+) -> np.ndarray:
+    """Return a row for each fit: its `FAULTS`, then what may speak either way."""
+    statistics, noise, sight = fits.statistics, evidence.noise, evidence.sight
     violated, missing, hidden = areas(statistics, evidence)
-    least, noise = statistics[:, LEAST], evidence.noise
-    cell = evidence.sight.window[CELL] * evidence.sight.distance
-    one = np.ones(len(least))
-    return np.column_stack([
-        statistics[:, MISFIT], np.log(statistics[:, SCALE] / least), np.log(statistics[:, STRAYS] + 0.005),
-        np.log(violated + 0.003), np.log(missing + 0.02), np.log(hidden + 0.05),
-        np.log(outlines + 0.01), np.log(textures[:, :6] + 0.005), np.log(textures[:, 6:10] + 0.05), textures[:, 10:],
-        np.log(_stiffness(poses, information, evidence.radius) + 1e-3),
-        np.log(evidence.radius / least), np.log(cell / least), one * np.log(len(evidence.points)),
-        one * noise.shared_share, 0.7 * noise.independent / least, one * np.log(noise.raw / cell + 0.01),
-        one * evidence.relief, one * np.log(2 * np.pi * evidence.radius**2 / evidence.area),
-        one * evidence.occluded, one * evidence.silhouette, one * evidence.sight.support.any(),
-        one * np.log(np.linalg.eigvalsh(np.cov(evidence.points[:, :3].T))[0] / evidence.radius**2 + 1e-4),
-        one * np.log(evidence.sight.window[CELL]), np.log(least / evidence.sight.distance),
-    ])
+    least, cell = statistics[:, LEAST], sight.window[CELL]
+    outlines, textures = np.log(outlines + 0.01), np.log(textures + texture.FLOORS)
+    of_view = (
+        np.log(len(evidence.points)),
+        np.log(cell),
+        np.log(noise.raw / (cell * sight.distance) + 0.01),
+        noise.shared_share,
+        evidence.occluded,
+    )
+    return np.column_stack(
+        [
+            statistics[:, MISFIT],
+            np.log(statistics[:, STRAYS] + 0.005),
+            np.log(violated + 0.003),
+            outlines[:, : outline.FAULTS],
+            textures[:, : texture.FAULTS],
+            outlines[:, outline.FAULTS :],
+            textures[:, texture.FAULTS :],
+            np.log([missing + 0.02, hidden + 0.05, statistics[:, SCALE] / least]).T,
+            np.log(least[:, None] / (evidence.radius, sight.distance)),
+            np.log(_stiffness(fits.poses, fits.information, evidence.radius) + 1e-3),
+            np.broadcast_to(of_view, (len(fits), len(of_view))),
+        ]
+    )
 
 
 def _stiffness(poses: np.ndarray, information: np.ndarray, radius: float) -> np.ndarray:

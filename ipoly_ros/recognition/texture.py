@@ -5,43 +5,86 @@ Noise is fine-grained and even. The wrong object leaves broad swells, or a few s
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
+from ipoly_ros.geometry.vectors import row_of, set_row
 from ipoly_ros.kernels import kernel, step
 from ipoly_ros.recognition.free_space import CELL, POINT
 
-INNER_TAIL, RIM_TAIL = 0, 4
-FINE_GRAIN, SWELL, BROAD_SWELL, WORST_SPOT, CURVED, BROADLY_CURVED, INNER_SHARE = range(6, 13)
-TEXTURE_MARKS = 13
-"""Four shares of the inner points, and two of those at a rim, that lie beyond ever more scales.
-Then the size of the residuals' local differences, of their means over 3 and 7 cells, and of the
-worst such mean, in least scales. Then how much more the data curves than its residuals do, over
-1 and 3 cells; and the share of the points that are inner ones."""
+SWELL, BROAD_SWELL, WORST_SPOT, INNER_4, INNER_8, INNER_16, RIM_9 = range(FAULTS := 7)
+"""What speaks against the model. The residuals' means over 3 and over 7 cells, and the worst such
+mean, in least scales. The share of the inner points, or of those at a rim, beyond so many."""
+
+INNER_2, RIM_3, GRAIN, CURVED, BROADLY_CURVED = range(FAULTS, TEXTURE_MARKS := 12)
+"""Two milder shares, and the residuals' differences from their neighbours. Then how many times
+more the data curves than its residuals do, over 3 and over 7 cells."""
+
+FLOORS = np.array([0.05] * 3 + [0.005] * 6 + [0.05, 0.0, 0.0])
+"""Below these, the marks' differences mean nothing."""
 
 CLIP = 6.0
 """In means, a residual counts as at most this many of the fit's own scales."""
 
+_INNER_TAILS = ((INNER_2, 2.0), (INNER_4, 4.0), (INNER_8, 8.0), (INNER_16, 16.0))
+_RIM_TAILS = ((RIM_3, 3.0), (RIM_9, 9.0))
+
 
 @step
-def _beyond(size: float, limit: float) -> float:
-    """Return nearly 0 below the limit, and nearly 1 above it."""
-    return size**4 / (size**4 + limit**4)
+def _count_beyond(marks: np.ndarray, tails: tuple, size: float) -> None:
+    """Add nearly 0 to each tail whose limit is above `size`, and nearly 1 to the others."""
+    for tail, limit in tails:
+        marks[tail] += size**4 / (size**4 + limit**4)
 
 
 @step
 def _mean_round(
     cells: np.ndarray, values: np.ndarray, row: int, column: int, stride: int
-) -> tuple[float, int]:
-    """Return the mean value of nine cells, `stride` apart, and how many of them hold a point."""
-    total, count = 0.0, 0
-    for down in range(row - stride, row + stride + 1, stride):
-        for across in range(column - stride, column + stride + 1, stride):
-            inside = 0 <= down < cells.shape[0] and 0 <= across < cells.shape[1]
-            if inside and cells[down, across, POINT] < len(values):
-                total, count = total + values[int(cells[down, across, POINT])], count + 1
-    return total / count, count
+) -> tuple[float, float, bool]:
+    """Return the mean depth and residual of nine cells, `stride` apart, and if all hold a point."""
+    depth, residual, count = 0.0, 0.0, 0
+    for down in range(max(row - stride, 0), min(row + stride + 1, cells.shape[0]), stride):
+        last = min(column + stride + 1, cells.shape[1])
+        for across in range(max(column - stride, 0), last, stride):
+            if cells[down, across, POINT] < len(values):
+                i = int(cells[down, across, POINT])
+                depth, residual, count = depth + values[i, 0], residual + values[i, 1], count + 1
+    return depth / max(count, 1), residual / max(count, 1), count == 9
+
+
+@step
+def _mark(cells: np.ndarray, values: np.ndarray, cell: float, marks: np.ndarray) -> None:
+    """Fill in one fit's marks from each point's depth, clipped residual and whole residual.
+
+    All lengths are in least scales.
+    """
+    inner, rim, left, broadly_left = 1.0, 1.0, 5.0, 5.0
+    marks[CURVED], marks[BROADLY_CURVED] = left, broadly_left
+    for row in range(cells.shape[0]):
+        for column in range(cells.shape[1]):
+            if not cells[row, column, POINT] < len(values):
+                continue
+            depth, residual, size = row_of(values, int(cells[row, column, POINT]))
+            near_depth, near, whole = _mean_round(cells, values, row, column, 1)
+            wide_depth, wide, widely_whole = _mean_round(cells, values, row, column, 3)
+            marks[SWELL] += abs(near) / len(values)
+            marks[BROAD_SWELL] += abs(wide) / len(values)
+            marks[GRAIN] += abs(residual - near) / len(values)
+            if not whole or abs(near_depth - depth) > cell:
+                rim += 1
+                _count_beyond(marks, _RIM_TAILS, size)
+                continue
+            inner, left = inner + 1, left + abs(residual - near)
+            _count_beyond(marks, _INNER_TAILS, size)
+            marks[WORST_SPOT] = max(marks[WORST_SPOT], abs(near))
+            marks[CURVED] += abs(near_depth - depth)
+            marks[BROADLY_CURVED] += widely_whole * abs(wide_depth - depth)
+            broadly_left += widely_whole * abs(residual - wide)
+    for tail, _ in _INNER_TAILS:
+        marks[tail] /= inner
+    for tail, _ in _RIM_TAILS:
+        marks[tail] /= rim
+    marks[CURVED] /= left
+    marks[BROADLY_CURVED] /= broadly_left
 
 
 @kernel
@@ -50,45 +93,11 @@ def texture_marks(
 ) -> np.ndarray:
     """Return the marks (n, `TEXTURE_MARKS`) of each row of signed residuals."""
     _, window, distance, _, _, cells = sight
-    count, cell = residuals.shape[1], window[CELL] * distance
-    marks = np.zeros((len(residuals), TEXTURE_MARKS))
-    depths, clipped = points[:count, 2].copy(), np.empty(count, np.float32)
+    marks, values = np.zeros((len(residuals), TEXTURE_MARKS)), np.empty((residuals.shape[1], 3))
     for k in range(len(residuals)):
-        limit = CLIP * scales[k]
-        for i in range(count):
-            clipped[i] = min(max(residuals[k, i] * points[i, 3], -limit), limit)
-        mark, inner, rim, left, broadly_left = marks[k], 1.0, 1.0, 0.0, 0.0
-        for row in range(cells.shape[0]):
-            for column in range(cells.shape[1]):
-                if not cells[row, column, POINT] < count:
-                    continue
-                i = int(cells[row, column, POINT])
-                size = abs(residuals[k, i]) * points[i, 3] / least
-                depth, neighbours = _mean_round(cells, depths, row, column, 1)
-                near, _ = _mean_round(cells, clipped, row, column, 1)
-                wide, wide_neighbours = _mean_round(cells, clipped, row, column, 3)
-                mark[SWELL] += abs(near)
-                mark[BROAD_SWELL] += abs(wide)
-                mark[FINE_GRAIN] += abs(clipped[i] - near)
-                if neighbours < 9 or abs(depth - depths[i]) > cell:
-                    rim += 1
-                    for tail in range(2):
-                        mark[RIM_TAIL + tail] += _beyond(size, 3.0 * 3.0**tail)
-                    continue
-                inner += 1
-                for tail in range(4):
-                    mark[INNER_TAIL + tail] += _beyond(size, 2.0 * 2.0**tail)
-                mark[WORST_SPOT] = max(mark[WORST_SPOT], abs(near) / least)
-                mark[CURVED] += abs(depth - depths[i])
-                left += abs(clipped[i] - near)
-                if wide_neighbours == 9:
-                    mark[BROADLY_CURVED] += abs(_mean_round(cells, depths, row, column, 3)[0] - depths[i])
-                    broadly_left += abs(clipped[i] - wide)
-        for tail in range(FINE_GRAIN):
-            mark[tail] /= inner if tail < RIM_TAIL else rim
-        for size_mark in range(FINE_GRAIN, WORST_SPOT):
-            mark[size_mark] /= count * least
-        mark[CURVED] = math.log((mark[CURVED] + 5 * least) / (left + 5 * least))
-        mark[BROADLY_CURVED] = math.log((mark[BROADLY_CURVED] + 5 * least) / (broadly_left + 5 * least))
-        mark[INNER_SHARE] = inner / (inner + rim)
+        limit = CLIP * scales[k] / least
+        for i in range(len(values)):
+            residual = residuals[k, i] * points[i, 3] / least
+            set_row(values, i, (points[i, 2] / least, min(max(residual, -limit), limit), residual))
+        _mark(cells, values, window[CELL] * distance / least, marks[k])
     return marks
