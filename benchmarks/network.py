@@ -1,4 +1,4 @@
-"""Fitting the network of `recognition.stranger`, whose weights on the faults may not be negative."""
+"""Fitting the network of `recognition.stranger`, with no negative weight on a fault."""
 
 from __future__ import annotations
 

@@ -14,8 +14,8 @@ from ipoly_ros.algebra.polynomial import Polynomial
 from ipoly_ros.estimation.fits import fit_gradient_one
 from ipoly_ros.geometry.poses import from_motions, invert, make_pose, transform_points
 from ipoly_ros.recognition.evidence import gather
-from ipoly_ros.recognition.index import Seeds
 from ipoly_ros.recognition.fitting import CLOSE, ROUGH, fit
+from ipoly_ros.recognition.index import Seeds
 
 DEGREES = (4, 8)
 PROPOSED, KEPT = 64, 4

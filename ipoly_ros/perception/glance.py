@@ -6,12 +6,12 @@ from ipoly_ros.geometry.view import View
 from ipoly_ros.recognition import likelihood
 from ipoly_ros.recognition.evidence import Evidence, gather
 from ipoly_ros.recognition.fits import Fits
+from ipoly_ros.recognition.fitting import CLOSE, FINE, ROUGH, fit
 from ipoly_ros.recognition.fusion import Hypotheses
 from ipoly_ros.recognition.index import Index
 from ipoly_ros.recognition.library import Library
 from ipoly_ros.recognition.report import report
 from ipoly_ros.recognition.result import Result
-from ipoly_ros.recognition.fitting import CLOSE, FINE, ROUGH, fit
 
 
 def glance(library: Library, view: View) -> Result:

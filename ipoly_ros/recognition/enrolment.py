@@ -20,11 +20,11 @@ from ipoly_ros.geometry.remesh import (
 )
 from ipoly_ros.geometry.view import View
 from ipoly_ros.recognition.evidence import gather
+from ipoly_ros.recognition.fitting import FINE, fit
 from ipoly_ros.recognition.index import Seeds, build_templates
 from ipoly_ros.recognition.library import Library
 from ipoly_ros.recognition.model import DEGREE, Model
 from ipoly_ros.recognition.scans import scan_all_round
-from ipoly_ros.recognition.fitting import FINE, fit
 from ipoly_ros.recognition.surface import EVEN_PREFIX, build_surface
 from ipoly_ros.recognition.symmetry import find_symmetry
 

@@ -15,9 +15,9 @@ from ipoly_ros.geometry.poses import from_motions, invert, to_motions
 from ipoly_ros.recognition import likelihood
 from ipoly_ros.recognition.evidence import Evidence
 from ipoly_ros.recognition.fits import Fits, distinct
+from ipoly_ros.recognition.fitting import CLOSE, FINE, fit
 from ipoly_ros.recognition.index import Seeds
 from ipoly_ros.recognition.library import Library
-from ipoly_ros.recognition.fitting import CLOSE, FINE, fit
 
 MOST_VIEWS = 12
 MOST_HYPOTHESES = 20
