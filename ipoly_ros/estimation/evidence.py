@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ipoly_ros.algebra.basis import term_count
+from ipoly_ros.algebra.polynomial import Polynomial
 from ipoly_ros.errors import InputError
-from ipoly_ros.estimation.fits import Fit, as_distance, assess, smooth_start
-from ipoly_ros.estimation.likelihood import linearise
+from ipoly_ros.estimation.fits import Fit, as_distance, assess, fit_maximum_likelihood, smooth_start
 from ipoly_ros.estimation.mahalanobis import intrinsic_dimension, principal_directions
 from ipoly_ros.estimation.samples import checked_points, crowded, densest, thinned
 
@@ -18,6 +21,9 @@ HIGHEST_DEGREE = {2: 10, 3: 8}
 EVIDENCE_POINTS = 1000
 LEAST_NOISE = 1e-5
 """As a share of the radius. Smaller distances are rounding, and no evidence."""
+
+OUTLIER_SHARES = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4)
+"""The likeliest counts. Were it too low, a high degree would gain by catching outliers."""
 
 ROUGHEST = 0.14
 """A higher degree than 2 explains nothing with a noise above this share of the radius."""
@@ -37,31 +43,34 @@ def log_evidence(fit: Fit, points: np.ndarray) -> float:
     """
     polynomial = fit.polynomial
     sigma = max(fit.sigma / polynomial.scale, LEAST_NOISE)
-    local = polynomial.local(points)
-    best = linearise(polynomial.coefficients, polynomial.degree, local, sigma).log_likelihood
+    errors = np.minimum(np.abs(polynomial.distance(points)) / polynomial.scale / sigma, 30.0)
+    densities = np.exp(-(errors**2) / 2) / (math.sqrt(2 * math.pi) * sigma)
+    best = max(np.log((1 - share) * densities + share / 2).sum() for share in OUTLIER_SHARES)
     strengths = principal_directions(fit)[0] * (fit.sigma / polynomial.scale / sigma) ** 2
     narrowing = np.log1p(strengths / len(strengths)).sum() / 2
-    return best - narrowing - len(points) * math.log(polynomial.scale)
+    return float(best - narrowing - len(points) * math.log(polynomial.scale))
 
 
 def degree_evidence(points: ArrayLike, highest: int | None = None) -> dict[int, float]:
     """Return the log evidence of each degree that the points can bear, from a sample of them.
 
-    Spare branches of a high degree catch outliers by chance, so where a close fit finds many
-    outliers, the degrees are compared again without those of them that are scattered.
+    Spare branches of a high degree catch outliers by chance. So where a lower degree fits as
+    closely but for some points, the two are compared again without those that are scattered.
     """
     sample = thinned(checked_points(points, 1), EVIDENCE_POINTS)
     near = crowded(sample)
     sample = sample[near] if near.sum() > 20 else sample
-    fits = _fits_by_degree(sample, highest or HIGHEST_DEGREE[sample.shape[1]])
-    evidence = {degree: log_evidence(fit, sample) for degree, fit in fits.items()}
-    least = min(fit.sigma for fit in fits.values())
-    simplest = next(fit for fit in fits.values() if fit.sigma <= 1.3 * least)
-    if not 40 < len(simplest.sample) < 0.85 * len(sample):
+    fits, evidence = _compare(sample, highest or HIGHEST_DEGREE[sample.shape[1]])
+    best = most_probable(evidence)
+    simplest = min(
+        degree
+        for degree, fit in fits.items()
+        if fit.sigma <= 1.3 * fits[best].sigma and fit.inliers >= 0.85 * fits[best].inliers
+    )
+    inliers = fits[simplest].sample
+    if simplest == best or not 40 < len(inliers) < len(sample):
         return evidence
-    sample = np.unique(np.concatenate([simplest.sample, densest(sample, 0.35)]), axis=0)
-    fits = _fits_by_degree(sample, max(most_probable(evidence), simplest.polynomial.degree))
-    return {degree: log_evidence(fit, sample) for degree, fit in fits.items()}
+    return _compare(np.unique(np.concatenate([inliers, densest(sample, 0.35)]), axis=0), best)[1]
 
 
 def most_probable(evidence: dict[int, float]) -> int:
@@ -82,19 +91,41 @@ def singular_case(fit: Fit) -> int:
     return 1 if intrinsic_dimension(fit) == len(fit.information) - 1 else 3
 
 
-def _fits_by_degree(sample: np.ndarray, highest: int) -> dict[int, Fit]:
-    """Return a smooth fit of each degree, but for those that only fill the space with branches."""
+def _compare(sample: np.ndarray, highest: int) -> tuple[dict[int, Fit], dict[int, float]]:
+    """Return the best fit found for each degree, and its evidence.
+
+    Among outliers a start often goes astray, and a higher degree would win only for that. So the
+    degrees up to the winner climb to their maximum, both on all points and on the winner's inliers.
+    """
     fits: dict[int, Fit] = {}
+    evidence: dict[int, float] = {}
+
+    def consider(polynomial: Polynomial) -> None:
+        """A fit that only fills the space with branches is left out."""
+        fit, degree = assess(polynomial, sample), polynomial.degree
+        if degree <= 2 or fit.sigma < ROUGHEST * polynomial.scale:
+            odds = log_evidence(fit, sample)
+            if odds > evidence.get(degree, -math.inf):
+                fits[degree], evidence[degree] = fit, odds
+
+    for start in _starts(sample, highest):
+        consider(start)
+    winner = most_probable(evidence)
+    for points, degree in itertools.product((sample, fits[winner].sample), range(1, winner + 1)):
+        with suppress(InputError):
+            consider(fit_maximum_likelihood(points, degree).polynomial)
+    return fits, dict(sorted(evidence.items()))
+
+
+def _starts(sample: np.ndarray, highest: int) -> Iterator[Polynomial]:
+    """Yield a smooth fit of each degree that the points can bear."""
     for degree in range(1, highest + 1):
-        if fits and len(sample) < 1.5 * term_count(degree, sample.shape[1]):
-            break
+        if degree > 1 and len(sample) < 1.5 * term_count(degree, sample.shape[1]):
+            return
         try:
             start, _, core = smooth_start(sample, degree)
         except InputError:
-            if not fits:
+            if degree == 1:
                 raise
-            break
-        fit = assess(as_distance(start, core), sample)
-        if degree <= 2 or fit.sigma < ROUGHEST * start.scale:
-            fits[degree] = fit
-    return fits
+            return
+        yield as_distance(start, core)

@@ -154,6 +154,13 @@ def test_the_evidence_finds_the_degree(degree, dimension, noise):
     assert choose_degree(rounded_box(degree, dimension, noise=noise), 6) == degree
 
 
+@pytest.mark.parametrize(("degree", "seed"), [(d, seed) for d in (2, 4) for seed in range(6)])
+def test_outliers_do_not_raise_the_degree(degree, seed):
+    points = rounded_box(degree, 3, 1500, 0.005)
+    points[::4] = np.random.default_rng(seed).uniform(-1.3, 1.3, points[::4].shape)
+    assert choose_degree(points) == degree
+
+
 def test_a_bounded_fit_of_a_hyperbola_is_bounded():
     along = np.linspace(-1, 1, 100)
     points = np.column_stack([np.cosh(along), np.sinh(along)])
