@@ -92,6 +92,25 @@ def test_a_new_member_of_a_class():
     assert (result.state, result.label, result.to_json()["class"]) == ("recognized", "b", "b")
 
 
+def test_a_class_that_overlaps_another_is_not_recognized_by_luck():
+    """Both classes are drawn from one family, so lying near an example of `left` is chance."""
+    wobbles = {"left_1": 0.041, "left_2": 0.044, "right_1": 0.042, "right_2": 0.043}
+    examples = [enroll_contour(name, blob(1, wobble)) for name, wobble in wobbles.items()]
+    enrolled = blob(1, wobbles["left_1"])
+    lucky = enrolled * (1 + 0.02 * np.sin(9 * TURNS))[:, None]
+    result = recognize_contour(examples, lucky, "similarity", "classes")
+    assert (result.state, result.label) == ("ambiguous", "left")
+    assert recognize_contour(examples, enrolled, "similarity", "classes").state == "recognized"
+
+
+def test_a_slender_stranger_is_no_squashed_model():
+    slender = [blob(seed) * (1, 0.06) for seed in range(8)]
+    models = [enroll_contour(str(number), each) for number, each in enumerate(slender[:4])]
+    assert {recognize_contour(models, each, "affine").state for each in slender[4:]} == {"unknown"}
+    result = recognize_contour(models, slender[0] @ [[1.2, 0.3], [0, 1]], "affine")
+    assert (result.state, result.label) == ("recognized", "0")
+
+
 def test_a_scan_across_the_seam_gives_a_pose_in_space():
     outline = 0.2 * blob(3)
     placed = noisy(outline, 0.0005) + np.array([-1.0, 0.0])

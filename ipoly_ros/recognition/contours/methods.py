@@ -12,7 +12,7 @@ import numpy as np
 from ipoly_ros.geometry.poses import transform_points
 from ipoly_ros.recognition.contours.alignment import Match, Query
 from ipoly_ros.recognition.contours.model import ContourModel
-from ipoly_ros.recognition.contours.search import find_matches, make_query
+from ipoly_ros.recognition.contours.search import EXPLAINED, find_matches, make_query
 from ipoly_ros.recognition.contours.weighing import log_odds, log_prior, weigh
 from ipoly_ros.recognition.methods.families import Aligner, class_name, class_posterior
 from ipoly_ros.recognition.methods.parts import describe, parts_of
@@ -22,6 +22,7 @@ from ipoly_ros.recognition.methods.verdicts import checked
 from ipoly_ros.recognition.result import Result
 
 SHORT_LIST = 8
+TESTED_EXAMPLES = 8
 
 
 def apply_method(
@@ -41,7 +42,11 @@ def apply_method(
         odds = [log_odds(match, query.matching, tolerance) for match in best.values()]
         members = [Score(x.shape, k, x.poses[0], 0.0) for x, k in zip(proposals, odds, strict=True)]
         check = weigh(matches, query, confidence, tolerance, class_name)
-        return _by_classes(models, members, points, query.matching, check, confidence)
+        result = _by_classes(models, members, points, query.matching, check, confidence)
+        if result.state != "recognized" or next(iter(best.values())).misfit < EXPLAINED:
+            return result
+        name = result.candidates[0].label
+        return _capped(result, _vouched(tuple(models), name, query.matching, tolerance), confidence)
     check = weigh(matches, query, confidence, tolerance)
     if method == "coefficients":
         return checked(by_coefficients(proposals, points), check, confidence)
@@ -70,6 +75,32 @@ def _by_classes(
         shape = cast(ContourModel, member.shape).renamed(name)
         scores.setdefault(name, Score(shape, odds, member.pose, -2 * odds))
     return replace(checked(list(scores.values()), check, confidence), classes=classes)
+
+
+@functools.lru_cache(maxsize=64)
+def _vouched(models: tuple[ContourModel, ...], name: str, matching: str, tolerance: float) -> float:
+    """Return the highest probability that a class gives to one of its examples, left out.
+
+    A new member deserves no more. Where classes overlap, as a bracket and its mate turned round
+    do, it may fit one example of the wrong class by luck.
+    """
+    examples = [model for model in models if class_name(model.name) == name][:TESTED_EXAMPLES]
+    if len(examples) == 1:
+        return 1.0
+    highest = 0.5
+    for example in examples:
+        query = make_query(example.points, matching)
+        matches = find_matches([model for model in models if model is not example], query)
+        result = weigh(matches, query, 1.0, tolerance, class_name)
+        highest = max(highest, result.probability if result.label == name else 0.0)
+    return highest
+
+
+def _capped(result: Result, most: float, confidence: float) -> Result:
+    if most >= confidence:
+        return result
+    ranked = (replace(result.candidates[0], probability=most), *result.candidates[1:])
+    return replace(result, state="ambiguous", candidates=ranked, hypotheses=ranked)
 
 
 @functools.cache

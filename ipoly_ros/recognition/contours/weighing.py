@@ -15,12 +15,29 @@ INDEPENDENT_MISFITS = 8
 
 LEAST_COVERAGE = 0.3
 
+USUAL_STRETCH = math.log(2.0)
+"""The standard deviation of a stretch's logarithm: that of a flat part at a slant of 60°."""
+
+SLENDER = 0.4
+"""A curve is slender if its spread across is less than this share of its spread along."""
+
+
+def slenderness(query: Query) -> float:
+    """Return the factor, at most 1, by which a slender curve must fit more closely.
+
+    An affine map can squash any shape onto it, to within a share of its width, not of its length.
+    """
+    if query.matching != "affine":
+        return 1.0
+    return min(np.linalg.cond(query.points) ** -1 / SLENDER, 1.0)
+
 
 def log_prior(match: Match, matching: str) -> float:
-    """Return the cost of what is missing: a part says less, and far less at a free scale."""
+    """Return the cost of a stretch and of what is missing, far higher at a free scale."""
+    stretch = math.log(np.linalg.cond(match.pose[:2, :2])) / USUAL_STRETCH
     missing = 1 - match.coverage
     cost = 4 * math.tanh(3 * missing) + (3 if matching == "rigid" else 14) * missing
-    return -cost - 40 * max(LEAST_COVERAGE - match.coverage, 0)
+    return -cost - stretch**2 / 2 - 40 * max(LEAST_COVERAGE - match.coverage, 0)
 
 
 def log_odds(match: Match, matching: str, tolerance: float) -> float:
