@@ -80,9 +80,18 @@ def _around(
 
 @kernel
 def outline_marks(
-    surfels: np.ndarray, spacing: float, sight: tuple, poses: np.ndarray, least: float
+    surfels: np.ndarray,
+    spacing: float,
+    sight: tuple,
+    poses: np.ndarray,
+    least: float,
+    residuals: np.ndarray,
 ) -> np.ndarray:
-    """Return the marks (n, `OUTLINE_MARKS`) of each pose from the data to the model."""
+    """Return the marks (n, `OUTLINE_MARKS`) of each pose from the data to the model.
+
+    Points that lie beside the model are counted here, and their `residuals` become NaN. So clutter
+    in the mask does not hide how well the rest fits.
+    """
     image, window, distance, _, blur, cells = sight
     slack = window[CELL] * distance + 4.0 * least + blur
     marks = np.zeros((len(poses), OUTLINE_MARKS))
@@ -99,6 +108,8 @@ def outline_marks(
                     covered, deepest, edge, nearer = _around(image, drawn, row, column, own - slack)
                     area, outline = area + 1, outline + edge
                     marks[k, OVER_EDGE if covered else OVER_FAR] += depth == np.inf
+                    if depth == np.inf and cells[row, column, POINT] < residuals.shape[1]:
+                        residuals[k, int(cells[row, column, POINT])] = np.nan
                     marks[k, BURIED] += own > deepest + slack
                     marks[k, SHARED_OUTLINE] += edge and 0 < covered < 9
                     marks[k, CUT_SHORT] += edge and covered == 9 and not nearer

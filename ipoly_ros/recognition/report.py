@@ -26,7 +26,7 @@ def report(library: Library, rivals: Hypotheses, confidence: float, before: Resu
     earlier = {candidate.label: candidate.pose for candidate in before.candidates}
     groups = [np.flatnonzero(rivals.owners == owner) for owner in dict.fromkeys(rivals.owners)]
     chances = (1.0 - rivals.unknown) * _chances(library, rivals, [rows[0] for rows in groups])
-    objects = []
+    objects: list[_Posed] = []
     for rows, chance in zip(groups, chances.tolist(), strict=True):
         model = library.models[rivals.owners[rows[0]]]
         rows = rows if chance > NEGLIGIBLE or not objects else rows[:1]

@@ -37,6 +37,12 @@ def _count_beyond(marks: np.ndarray, tails: tuple, size: float) -> None:
 
 
 @step
+def _holds_point(cells: np.ndarray, values: np.ndarray, row: int, column: int) -> bool:
+    number = cells[row, column, POINT]
+    return number < len(values) and not np.isnan(values[int(number), 2])
+
+
+@step
 def _mean_round(
     cells: np.ndarray, values: np.ndarray, row: int, column: int, stride: int
 ) -> tuple[float, float, bool]:
@@ -45,7 +51,7 @@ def _mean_round(
     for down in range(max(row - stride, 0), min(row + stride + 1, cells.shape[0]), stride):
         last = min(column + stride + 1, cells.shape[1])
         for across in range(max(column - stride, 0), last, stride):
-            if cells[down, across, POINT] < len(values):
+            if _holds_point(cells, values, down, across):
                 i = int(cells[down, across, POINT])
                 depth, residual, count = depth + values[i, 0], residual + values[i, 1], count + 1
     return depth / max(count, 1), residual / max(count, 1), count == 9
@@ -61,14 +67,14 @@ def _mark(cells: np.ndarray, values: np.ndarray, cell: float, marks: np.ndarray)
     marks[CURVED], marks[BROADLY_CURVED] = left, broadly_left
     for row in range(cells.shape[0]):
         for column in range(cells.shape[1]):
-            if not cells[row, column, POINT] < len(values):
+            if not _holds_point(cells, values, row, column):
                 continue
             depth, residual, size = row_of(values, int(cells[row, column, POINT]))
             near_depth, near, whole = _mean_round(cells, values, row, column, 1)
             wide_depth, wide, widely_whole = _mean_round(cells, values, row, column, 3)
-            marks[SWELL] += abs(near) / len(values)
-            marks[BROAD_SWELL] += abs(wide) / len(values)
-            marks[GRAIN] += abs(residual - near) / len(values)
+            marks[SWELL] += abs(near)
+            marks[BROAD_SWELL] += abs(wide)
+            marks[GRAIN] += abs(residual - near)
             if not whole or abs(near_depth - depth) > cell:
                 rim += 1
                 _count_beyond(marks, _RIM_TAILS, size)
@@ -83,6 +89,8 @@ def _mark(cells: np.ndarray, values: np.ndarray, cell: float, marks: np.ndarray)
         marks[tail] /= inner
     for tail, _ in _RIM_TAILS:
         marks[tail] /= rim
+    for mean in (SWELL, BROAD_SWELL, GRAIN):
+        marks[mean] /= inner + rim
     marks[CURVED] /= left
     marks[BROADLY_CURVED] /= broadly_left
 
@@ -91,7 +99,7 @@ def _mark(cells: np.ndarray, values: np.ndarray, cell: float, marks: np.ndarray)
 def texture_marks(
     points: np.ndarray, sight: tuple, residuals: np.ndarray, scales: np.ndarray, least: float
 ) -> np.ndarray:
-    """Return the marks (n, `TEXTURE_MARKS`) of each row of signed residuals."""
+    """Return the marks (n, `TEXTURE_MARKS`) of each row of signed residuals, but for NaNs."""
     _, window, distance, _, _, cells = sight
     marks, values = np.zeros((len(residuals), TEXTURE_MARKS)), np.empty((residuals.shape[1], 3))
     for k in range(len(residuals)):
