@@ -47,26 +47,6 @@ def decode_image(message: Any) -> np.ndarray:
     return np.ndarray(shape, kind, grid, 0, strides).astype(kind.newbyteorder("="))
 
 
-def decode_mask(message: Any) -> np.ndarray:
-    """Return an Image's integer labels (rows, columns)."""
-    labels = decode_image(message)
-    if labels.dtype.kind == "f":
-        raise InputError(f"a mask holds whole numbers, not {message.encoding}")
-    return labels
-
-
-def decode_scan(message: Any) -> np.ndarray:
-    """Return a LaserScan's valid points (n, 2), in the order of its beams."""
-    check_counts(points=len(message.ranges))
-    if not np.isfinite([message.angle_min, message.angle_increment]).all():
-        raise InputError("the scan's angles are not finite")
-    ranges = np.asarray(message.ranges, float)
-    angles = message.angle_min + message.angle_increment * np.arange(len(ranges))
-    valid = np.isfinite(ranges) & (ranges > 0)
-    valid &= (ranges >= message.range_min) & (ranges <= message.range_max)
-    return ranges[valid, None] * np.column_stack([np.cos(angles[valid]), np.sin(angles[valid])])
-
-
 def decode_depth(image: Any, camera_info: Any) -> DepthImage:
     """Return a rectified depth Image, of float metres or 16-bit millimetres (REP 118)."""
     if image.encoding not in DEPTH_TYPES:

@@ -11,7 +11,6 @@ from ipoly_ros.io.point_fields import (
     decode_camera,
     decode_cloud,
     decode_depth,
-    decode_scan,
 )
 
 seeded = settings(derandomize=True, deadline=None, max_examples=100)
@@ -129,9 +128,3 @@ def test_the_camera_follows_its_region_and_binning():
     region = Message(x_offset=20, y_offset=10, width=100, height=60)
     camera = decode_camera(camera_info(width=200, height=160, binning_x=2, binning_y=2, roi=region))
     assert (camera.width, camera.height, *camera.lens) == (50, 30, 250, 200, 40, 35)
-
-
-def test_a_scan_keeps_only_its_returns():
-    scan = Message(angle_min=0.0, angle_increment=np.pi / 2, range_min=0.1, range_max=5.0)
-    scan.ranges = [1.0, 2.0, np.nan, np.inf, 0.0, 9.0]
-    np.testing.assert_allclose(decode_scan(scan), [[1, 0], [0, 2]], atol=1e-12)

@@ -111,6 +111,11 @@ def test_a_slender_stranger_is_no_squashed_model():
     assert (result.state, result.label) == ("recognized", "0")
 
 
+def test_a_scan_keeps_only_its_returns():
+    points = scan_points([1.0, 2.0, np.nan, np.inf, 0.0, 9.0], 0.0, np.pi / 2, 0.1, 5.0)
+    np.testing.assert_allclose(points, [[1, 0], [0, 2]], atol=1e-12)
+
+
 def test_a_scan_across_the_seam_gives_a_pose_in_space():
     outline = 0.2 * blob(3)
     placed = noisy(outline, 0.0005) + np.array([-1.0, 0.0])

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.spatial import cKDTree
 
 from ipoly_ros.algebra.motions import motion_generators, small_motions
 from ipoly_ros.algebra.polynomial import frame_matrix
-from ipoly_ros.estimation.samples import thinned
+from ipoly_ros.estimation.samples import thinned, whitening
 from ipoly_ros.geometry.poses import transform_points
 from ipoly_ros.recognition.contours.model import ContourModel
 
@@ -45,6 +46,7 @@ class Match:
             of the query's size.
         scatter: The whole RMS distance, as such a share.
         coverage: The share of the model that the query shows.
+        aspect: The query's least spread over its greatest.
     """
 
     model: ContourModel
@@ -52,6 +54,7 @@ class Match:
     misfit: float
     scatter: float
     coverage: float
+    aspect: float
 
 
 def refine(
@@ -62,8 +65,10 @@ def refine(
     Their mean distances are returned too, as shares of the query's size: shrinking the
     query gains nothing.
     """
-    points = thinned(query.points, count)
-    generators = motion_generators(2, query.matching)
+    points, generators = thinned(query.points, count), motion_generators(2, query.matching)
+    if query.matching == "affine":
+        # As if the query were round, or the damping would stall the steps of a slender one.
+        generators = generators @ block_diag(whitening(query.points), 1.0)
     lifted = np.column_stack([points, np.ones(len(points))])
     velocities = np.einsum("gij,nj->nig", generators[:, :2], lifted)
     growth = np.einsum("gii->g", generators) / 2
@@ -100,7 +105,8 @@ def measure(model: ContourModel, points: np.ndarray, placing: np.ndarray) -> Mat
     gaps = cKDTree(points).query(transform_points(pose, model.anchors))[0]
     scatter = np.sqrt((offsets**2).sum(axis=1).mean())
     coverage = np.clip(2 - gaps / (0.66 * COVERED), 0, 1).mean()
-    return Match(model, pose, float(np.sqrt(shared)), float(scatter), float(coverage))
+    aspect = 1 / float(np.linalg.cond(points))
+    return Match(model, pose, float(np.sqrt(shared)), float(scatter), float(coverage), aspect)
 
 
 def pose_covariance(match: Match, query: Query) -> np.ndarray:

@@ -10,7 +10,7 @@ from ipoly_ros.algebra.motions import MATCHINGS
 from ipoly_ros.errors import LibraryError, SettingsError
 from ipoly_ros.recognition.contours.model import ContourModel
 from ipoly_ros.recognition.contours.search import find_matches, make_query
-from ipoly_ros.recognition.contours.weighing import slenderness, weigh
+from ipoly_ros.recognition.contours.weighing import weigh
 from ipoly_ros.recognition.methods.registry import METHODS
 from ipoly_ros.recognition.result import Result
 
@@ -49,7 +49,6 @@ def recognize_contour(
     if not models:
         raise LibraryError("the library holds no contours")
     query = make_query(points, matching)
-    tolerance *= slenderness(query)
     if method == "cascade":
         return weigh(find_matches(models, query), query, confidence, tolerance)
     from ipoly_ros.recognition.contours.methods import apply_method

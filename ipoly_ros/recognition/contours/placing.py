@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from ipoly_ros.estimation.samples import whitening
+from ipoly_ros.geometry.cells import farthest_first
 from ipoly_ros.kernels import kernel, step
 from ipoly_ros.recognition.contours.alignment import Query
 from ipoly_ros.recognition.contours.model import ContourModel
@@ -27,13 +28,10 @@ SHORTEST_CHORD = 0.45
 
 def spread_order(points: np.ndarray, count: int) -> np.ndarray:
     """Return `count` points, each the farthest from those before it."""
-    gaps = np.linalg.norm(points - points.mean(axis=0), axis=1)
-    chosen: list[int] = []
-    for _ in range(min(count, len(points))):
-        chosen.append(int(gaps.argmax()))
-        to_last = np.linalg.norm(points - points[chosen[-1]], axis=1)
-        gaps = np.minimum(gaps, to_last) if len(chosen) > 1 else to_last
-    return points[chosen]
+    outermost = np.linalg.norm(points - points.mean(axis=0), axis=1).argmax()
+    rolled, columns = np.roll(points, -outermost, axis=0), np.zeros((3, len(points)), np.float32)
+    columns[:2] = rolled.T
+    return rolled[farthest_first(columns, count)]
 
 
 def chord_frames(points: np.ndarray, matching: str) -> list[np.ndarray]:

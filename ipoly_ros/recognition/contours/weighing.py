@@ -19,17 +19,7 @@ USUAL_STRETCH = math.log(2.0)
 """The standard deviation of a stretch's logarithm: that of a flat part at a slant of 60°."""
 
 SLENDER = 0.4
-"""A curve is slender if its spread across is less than this share of its spread along."""
-
-
-def slenderness(query: Query) -> float:
-    """Return the factor, at most 1, by which a slender curve must fit more closely.
-
-    An affine map can squash any shape onto it, to within a share of its width, not of its length.
-    """
-    if query.matching != "affine":
-        return 1.0
-    return min(np.linalg.cond(query.points) ** -1 / SLENDER, 1.0)
+"""A curve is slender if its `Match.aspect` is less than this."""
 
 
 def log_prior(match: Match, matching: str) -> float:
@@ -41,8 +31,13 @@ def log_prior(match: Match, matching: str) -> float:
 
 
 def log_odds(match: Match, matching: str, tolerance: float) -> float:
-    """Return the log odds of a match against "none of these"."""
-    misfit = math.sqrt(match.misfit**2 + 0.1 * match.scatter**2 + 0.0015**2)
+    """Return the log odds of a match against "none of these".
+
+    An affine map can squash any shape onto a slender curve, to within a small share of its length.
+    So there the misfit is held against its width.
+    """
+    width = min(match.aspect / SLENDER, 1.0) if matching == "affine" else 1.0
+    misfit = math.sqrt((match.misfit**2 + 0.1 * match.scatter**2) / width**2 + 0.0015**2)
     return INDEPENDENT_MISFITS * math.log(tolerance / misfit) + 2 + log_prior(match, matching)
 
 
