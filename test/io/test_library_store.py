@@ -10,10 +10,15 @@ import numpy as np
 import pytest
 
 from ipoly_ros.errors import InputError, LibraryError
+from ipoly_ros.geometry.poses import look_at
+from ipoly_ros.geometry.view import View
 from ipoly_ros.io.array_file import load_arrays, pack_arrays
 from ipoly_ros.io.store import LibraryStore
 from ipoly_ros.recognition import library
+from ipoly_ros.recognition.belief import recognize
 from ipoly_ros.recognition.contours.enrolment import enroll_contour
+from ipoly_ros.recognition.contours.matching import recognize_contour
+from ipoly_ros.simulation.rangefinder import Rangefinder
 
 SAVED = Path(__file__).with_name("saved_library")
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -60,6 +65,18 @@ def test_the_saved_library_of_format_1_opens_and_is_rebuilt_once(tmp_path, caplo
         sizes = {model.name: model.size for model in [*store.load(), *store.contours()]}
         assert sizes == pytest.approx({"wedge": 0.15, "egg": 0.08, "gears/Zahnrad ö.v2": 6}, 0.2)
         assert caplog.text.count("rebuilding") == rebuilt
+
+
+def test_a_library_with_the_indexes_of_version_0_1_still_recognises(tmp_path):
+    """Whether those indexes are read or rebuilt. Never save this folder anew."""
+    store = LibraryStore(shutil.copytree(SAVED.with_name("indexed_library"), tmp_path / "copy"))
+    wedge = store.source("wedge")
+    eye = look_at(wedge.centre + np.array([0.1, 0.15, 0.4]), wedge.centre)
+    frame = Rangefinder([wedge]).capture(eye)
+    result = recognize(store.load(), View.from_depth(frame.data, frame.mask > 0, eye))
+    assert (result.state, result.label) == ("recognized", "wedge")
+    assert result.pose == pytest.approx(np.eye(4), abs=0.02)
+    assert recognize_contour(store.contours(), store.source("gear")).label == "gear"
 
 
 @pytest.mark.parametrize(
