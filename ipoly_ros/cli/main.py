@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import importlib
 import os
 import signal
@@ -58,6 +60,7 @@ def _run(argv: list[str]) -> int:
     shared = _shared_options()
     early, rest = shared.parse_known_args(argv)
     limit_threads(early.threads)
+    atexit.register(gc.freeze)  # Spares the interpreter a last search of numba's many objects.
     name = _overview().parse_args(rest[:1] or ["--help"]).command
     command = importlib.import_module(f"ipoly_ros.cli.{name}")
     parser = _Parser(prog=f"ipoly {name}", description=command.__doc__, parents=[shared])
