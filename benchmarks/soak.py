@@ -20,7 +20,8 @@ from vision_msgs.msg import Detection3DArray
 
 from benchmarks.data import ycb_meshes
 from benchmarks.topic_camera import TopicCamera, running_recognizer, shots
-from ipoly_ros.nodes.conversions import SECOND, header_now, nanoseconds
+from ipoly_ros.io.transforms import SECOND, stamp_of
+from ipoly_ros.nodes.conversions import header_now
 
 RATE = 30.0
 BAD_SHARE = 0.05
@@ -57,7 +58,7 @@ def soak(camera: TopicCamera, runs: list, count: int) -> None:
 
     def note_delay(message: Detection3DArray) -> None:
         if message.detections:
-            age = node.get_clock().now().nanoseconds - nanoseconds(message.header.stamp)
+            age = node.get_clock().now().nanoseconds - stamp_of(message.header)
             delays.append(age / SECOND)
 
     node.create_subscription(Detection3DArray, "hypotheses", note_delay, 100)

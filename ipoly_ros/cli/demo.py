@@ -16,14 +16,11 @@ from ipoly_ros.cli.picture import Snapshot, draw_run
 from ipoly_ros.cli.simulate import add_run_options, play, run_settings
 from ipoly_ros.errors import SettingsError
 from ipoly_ros.loop import Loop, Status
-from ipoly_ros.recognition.metrics import add_s
+from ipoly_ros.recognition.metrics import RIGHT_WITHIN, add_s
 from ipoly_ros.simulation.objects import demo_objects
 from ipoly_ros.simulation.rangefinder import RangefinderSettings
 from ipoly_ros.simulation.run import Trial
 from ipoly_ros.simulation.stage import demo_library
-
-RIGHT_POSE = 0.05
-"""A pose is right if its ADD-S is under this share of the object's size."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -65,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
     if result.state != "recognized" or result.label != name:
         return 1
     distance = add_s(model.points, result.candidates[0].pose, trial.T_world_model)
-    return 0 if distance < RIGHT_POSE * model.size else 1
+    return 0 if distance < RIGHT_WITHIN * model.size else 1
 
 
 def _unused_path() -> Path:

@@ -23,6 +23,11 @@ def printable(text: object) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
 
 
+def plot_text(text: object) -> str:
+    """Return printable text that matplotlib will not read as mathematics."""
+    return printable(text).replace("$", r"\$")
+
+
 def print_line(text: object, stream: TextIO | None = None) -> None:
     """Print one line, above any progress bar."""
     stream = stream or sys.stdout

@@ -13,6 +13,7 @@ from matplotlib import colormaps, colors, rc_context
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 
+from ipoly_ros.cli.output import plot_text
 from ipoly_ros.geometry.camera import Camera
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import invert, look_at, rotation_about, transform_points
@@ -196,7 +197,7 @@ def _draw_belief(axes: Any, result: Result, names: Sequence[str], labelled: bool
         if value >= 0.005:
             ink = PAPER if value > 0.9 else INK
             axes.text(0.98, row, f"{value:.0%}", ha="right", va="center", size=9, color=ink)
-    labels = [name.replace("$", r"\$") for name in (*names, "none of these")]
+    labels = [plot_text(name) for name in (*names, "none of these")]
     axes.set_yticks(rows, labels if labelled else [""] * len(rows))
     axes.set(xlim=(0, 1), xticks=[], ylim=(len(rows) - 0.5, -0.5), frame_on=False)
     axes.tick_params(length=0, labelsize=10)
@@ -205,7 +206,7 @@ def _draw_belief(axes: Any, result: Result, names: Sequence[str], labelled: bool
 def _draw_legends(figure: Figure, last: Snapshot) -> None:
     status, result = last.status, last.result
     title = f"{result.state}: {result.label}" if result.label else "unknown"
-    figure.text(0.02, 0.925, title.replace("$", r"\$"), size=20, weight="bold")
+    figure.text(0.02, 0.925, plot_text(title), size=20, weight="bold")
     way = f"view {status.views}, with {status.travel:.2f} m of travel"
     figure.text(0.02, 0.875, f"p = {result.probability:.3f} after {way}", color=FAINT, size=12)
     figure.text(

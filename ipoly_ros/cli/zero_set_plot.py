@@ -10,7 +10,7 @@ import numpy as np
 
 from ipoly_ros.algebra.polynomial import Polynomial
 from ipoly_ros.algebra.zero_set import grid_values, zero_set_mesh
-from ipoly_ros.cli.output import printable
+from ipoly_ros.cli.output import plot_text
 from ipoly_ros.errors import InputError
 from ipoly_ros.estimation.samples import thinned
 from ipoly_ros.geometry.mesh import Mesh
@@ -94,7 +94,7 @@ def save_plot(path: Path, panels: Sequence[tuple[str, Polynomial, np.ndarray]]) 
         flat = polynomial.dimension == 2
         axes = figure.add_subplot(rows, columns, place, projection=None if flat else "3d")
         (draw_curve if flat else draw_surface)(axes, polynomial, thinned(points, 3000))
-        axes.set_title(printable(title).replace("$", r"\$"), fontsize=10)
+        axes.set_title(plot_text(title), fontsize=10)
     try:
         figure.savefig(path, dpi=110)
     except OSError as error:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import fdtrc
+from scipy.special import fdtrc, softmax
 
 from ipoly_ros.algebra.basis import monomials
 from ipoly_ros.algebra.polynomial import Polynomial
@@ -91,10 +91,8 @@ def model_probabilities(
 ) -> dict[str, float]:
     """Return Bayes' posterior over the models, best first. Priors are equal unless given."""
     scores = {n: math.log(priors[n] if priors else 1) - t.deviance / 2 for n, t in tests.items()}
-    odds = {name: math.exp(score - max(scores.values())) for name, score in scores.items()}
-    return {
-        name: odds[name] / sum(odds.values()) for name in sorted(scores, key=lambda n: -scores[n])
-    }
+    names = sorted(scores, key=lambda name: -scores[name])
+    return dict(zip(names, softmax([scores[name] for name in names]).tolist(), strict=True))
 
 
 def eigenvalue_covariance(model: np.ndarray, points: np.ndarray, variance: float) -> np.ndarray:

@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 
 from ipoly_ros.algebra.basis import term_count
 from ipoly_ros.errors import InputError
+from ipoly_ros.geometry.remesh import neighbourhoods
 from ipoly_ros.kernels import kernel, step
 
 MAX_DEGREE = 12
@@ -100,11 +101,7 @@ def densest(points: np.ndarray, share: float) -> np.ndarray:
 
 def local_normals(points: np.ndarray, neighbours: int) -> np.ndarray:
     """Return unit normals, to either side, of the planes or lines through nearest neighbours."""
-    from scipy.spatial import cKDTree
-
-    patches = points[cKDTree(points).query(points, min(neighbours, len(points)))[1]]
-    patches -= patches.mean(axis=1, keepdims=True)
-    return np.linalg.eigh(patches.transpose(0, 2, 1) @ patches)[1][:, :, 0]
+    return neighbourhoods(points, min(neighbours, len(points)))[1][:, :, 0]
 
 
 @kernel

@@ -67,6 +67,13 @@ def rotation_angle(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.arccos(np.clip(cosine, -1.0, 1.0)))
 
 
+def between(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
+    """Return the pose a share of the way along the straight line and the shortest turn."""
+    if np.array_equal(first, second):
+        return first
+    return first @ from_motions(share * to_motions(invert(first) @ second)[None])[0]
+
+
 def random_rotation(rng: np.random.Generator) -> np.ndarray:
     """Return a uniformly distributed 3x3 rotation."""
     return quaternions.quat2mat(rng.normal(size=4))

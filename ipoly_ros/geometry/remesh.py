@@ -46,9 +46,9 @@ def smoothed(points: np.ndarray) -> tuple[np.ndarray, float]:
     Returns:
         The points, and the median distance that they were moved.
     """
-    spacing = _neighbourhoods(points, PATCH_NEIGHBOURS)[2]
+    spacing = neighbourhoods(points, PATCH_NEIGHBOURS)[2]
     points = points[spacing < OUTLIER_SPACING * np.median(spacing)]
-    heights, axes, _ = _neighbourhoods(points, 2 * PATCH_NEIGHBOURS)
+    heights, axes, _ = neighbourhoods(points, 2 * PATCH_NEIGHBOURS)
     usual = float(np.median(np.abs(heights)))
     # Edges lie far from any plane. They are moved no more than noise explains.
     return points - np.clip(heights, -4 * usual, 4 * usual)[:, None] * axes[:, :, 0], usual
@@ -56,7 +56,7 @@ def smoothed(points: np.ndarray) -> tuple[np.ndarray, float]:
 
 def patches(points: np.ndarray) -> Mesh:
     """Cover a smooth cloud with small overlapping squares, each in its neighbourhood's plane."""
-    _, axes, spacing = _neighbourhoods(points, PATCH_NEIGHBOURS)
+    _, axes, spacing = neighbourhoods(points, PATCH_NEIGHBOURS)
     reach = 0.5 * np.minimum(spacing, OUTLIER_SPACING * np.median(spacing))[:, None]
     first, second = axes[:, :, 1] * reach, axes[:, :, 2] * reach
     corners = points[:, None] + np.stack([first, second, -first, -second], axis=1)
@@ -64,7 +64,7 @@ def patches(points: np.ndarray) -> Mesh:
     return Mesh(corners.reshape(-1, 3), triangles.reshape(-1, 3))
 
 
-def _neighbourhoods(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def neighbourhoods(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return each point's height over its neighbours' plane, their axes (the normal first), and
     the distance to the farthest of them."""
     from scipy.spatial import cKDTree

@@ -8,12 +8,13 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from transforms3d.quaternions import mat2quat, quat2axangle
 
 from ipoly_ros.errors import InputError
-from ipoly_ros.geometry.poses import from_quaternion, invert, rotation_about
+from ipoly_ros.geometry.poses import between, from_quaternion, invert
 
 SECOND = 10**9
+"""Stamps are whole nanoseconds, which compare exactly."""
+
 MAX_GAP = 10 * SECOND
 """No pose is interpolated between transforms farther apart than tf2's default cache is long."""
 
@@ -113,12 +114,4 @@ class TransformTree:
                 f"no transform from {child!r} to {parent!r} covers the stamp {stamp / SECOND:.3f}"
             )
         share = 0.0 if exact else (stamp - around[0].stamp) / (around[1].stamp - around[0].stamp)
-        return _between(around[0].pose(), around[1].pose(), share)
-
-
-def _between(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
-    """Return the pose a share of the way along the straight line and the shortest turn."""
-    axis, angle = quat2axangle(mat2quat(first[:3, :3].T @ second[:3, :3]))
-    pose = first @ rotation_about(axis, share * angle)
-    pose[:3, 3] += share * (second[:3, 3] - first[:3, 3])
-    return pose
+        return between(around[0].pose(), around[1].pose(), share)

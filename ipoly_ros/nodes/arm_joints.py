@@ -11,8 +11,9 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Header, String
 from tf2_msgs.msg import TFMessage
 
+from ipoly_ros.io.transforms import SECOND
 from ipoly_ros.nodes.arm_settings import ArmNodeSettings
-from ipoly_ros.nodes.conversions import SECOND, header_now, to_transform
+from ipoly_ros.nodes.conversions import header_now, to_transform
 from ipoly_ros.nodes.qos import LATCHED
 from ipoly_ros.robot.arm import Arm
 

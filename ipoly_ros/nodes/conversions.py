@@ -5,7 +5,6 @@ from __future__ import annotations
 import array
 
 import numpy as np
-from builtin_interfaces.msg import Time
 from geometry_msgs.msg import (
     Point,
     Pose,
@@ -19,14 +18,6 @@ from rclpy.node import Node
 from std_msgs.msg import Float64MultiArray, Header, MultiArrayDimension
 
 from ipoly_ros.geometry.poses import from_quaternion, to_quaternion
-
-SECOND = 1_000_000_000
-"""Stamps are whole nanoseconds, which compare exactly."""
-
-
-def nanoseconds(stamp: Time) -> int:
-    """Return a stamp as a number."""
-    return stamp.sec * SECOND + stamp.nanosec
 
 
 def header_now(node: Node, frame: str) -> Header:

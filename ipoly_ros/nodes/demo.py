@@ -13,14 +13,11 @@ from ipoly_ros.nodes.bench import Bench
 from ipoly_ros.nodes.conversions import from_pose
 from ipoly_ros.nodes.qos import LATCHED
 from ipoly_ros.nodes.share import share_path
-from ipoly_ros.recognition.metrics import add_s
+from ipoly_ros.recognition.metrics import RIGHT_WITHIN, add_s
 from ipoly_ros.simulation.stage import demo_library
 
 TIMEOUT = 900.0
 """Long enough for a first run, which compiles the kernels."""
-
-RIGHT_POSE = 0.05
-"""The largest ADD-S of a right pose, as a share of the object's size."""
 
 
 def check(detections: list[Detection3D], truths: list[Detection3D]) -> bool:
@@ -36,7 +33,7 @@ def check(detections: list[Detection3D], truths: list[Detection3D]) -> bool:
         ]
         found = f"pose error {min(errors) * 1000:.2f} mm" if errors else "not recognised"
         print(f"{model.name}: {found}")
-        right &= bool(errors) and min(errors) < RIGHT_POSE * model.size
+        right &= bool(errors) and min(errors) < RIGHT_WITHIN * model.size
     return right
 
 

@@ -12,7 +12,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image, LaserScan, PointCloud2
 
 from ipoly_ros.errors import InputError
-from ipoly_ros.nodes.conversions import SECOND, nanoseconds
+from ipoly_ros.io.transforms import SECOND, stamp_of
 from ipoly_ros.nodes.health import Health
 from ipoly_ros.nodes.locator import Locator
 from ipoly_ros.nodes.measurement import Data, Measurement
@@ -111,7 +111,7 @@ class Intake:
     def _on_data(self, message: Data) -> None:
         self._health.count("received")
         self._heard_at = time.monotonic()
-        stamp = nanoseconds(message.header.stamp)
+        stamp = stamp_of(message.header)
         self._follow_clock()
         if abs(skew := (self._clock_time - stamp) / SECOND) > MAX_SKEW:
             self._health.warn(

@@ -8,7 +8,7 @@ import numpy as np
 
 from ipoly_ros.errors import InputError
 from ipoly_ros.geometry.poses import rotation_angle
-from ipoly_ros.nodes.conversions import SECOND
+from ipoly_ros.io.transforms import SECOND
 from ipoly_ros.nodes.sensor_poses import PoseMissing, PoseSource
 from ipoly_ros.nodes.sensor_settings import SensorSettings
 

@@ -10,11 +10,11 @@ import numpy as np
 from geometry_msgs.msg import PoseStamped, TransformStamped
 from rclpy.node import Node
 from rclpy.time import Time
-from scipy.spatial.transform import Rotation
 
 from ipoly_ros.errors import InputError, IpolyError, SettingsError
-from ipoly_ros.geometry.poses import make_pose
-from ipoly_ros.nodes.conversions import SECOND, from_pose, from_transform, nanoseconds
+from ipoly_ros.geometry.poses import between
+from ipoly_ros.io.transforms import SECOND, stamp_of
+from ipoly_ros.nodes.conversions import from_pose, from_transform
 from ipoly_ros.nodes.health import Health
 from ipoly_ros.nodes.qos import MatchedSubscription, take_waiting
 from ipoly_ros.nodes.sensor_settings import SensorSettings
@@ -88,7 +88,7 @@ class TfPoses:
 
     def newest_stamp(self, frame: str) -> int:
         # A chain of static transforms has the stamp zero, and holds at every time.
-        return nanoseconds(self._look_up(frame, 0).header.stamp) or 1
+        return stamp_of(self._look_up(frame, 0).header) or 1
 
     def _look_up(self, frame: str, stamp: int) -> TransformStamped:
         time = Time(nanoseconds=stamp)
@@ -136,7 +136,7 @@ class TopicPoses:
             self._store(message)
 
     def _store(self, message: PoseStamped) -> None:
-        stamp = nanoseconds(message.header.stamp)
+        stamp = stamp_of(message.header)
         try:
             if (frame := message.header.frame_id) != self._fixed_frame:
                 raise InputError(f"it is in {frame!r}, but fixed_frame is {self._fixed_frame!r}")
@@ -154,7 +154,7 @@ class TopicPoses:
         if any(abs(refused - stamp) <= SAME_STAMP for refused in self._refused):
             raise InputError("the pose at its stamp was refused")
         if before and after and _are_on_one_path(before, after):
-            return _between(before[1], after[1], (stamp - before[0]) / (after[0] - before[0]))
+            return between(before[1], after[1], (stamp - before[0]) / (after[0] - before[0]))
         for time, pose in filter(None, (before, after)):
             if abs(time - stamp) <= SAME_STAMP:
                 return pose
@@ -190,12 +190,3 @@ def _are_on_one_path(first: Sample, second: Sample) -> bool:
         return True
     step = np.linalg.norm(first[1][:3, 3] - second[1][:3, 3])
     return bool(second[0] - first[0] <= LONGEST_GAP and step <= LONGEST_STEP)
-
-
-def _between(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
-    """Return the pose this share of the way from one pose to another."""
-    if np.array_equal(first, second):
-        return first
-    turn = Rotation.from_matrix(first[:3, :3].T @ second[:3, :3]).as_rotvec()
-    rotation = first[:3, :3] @ Rotation.from_rotvec(share * turn).as_matrix()
-    return make_pose(rotation, (1 - share) * first[:3, 3] + share * second[:3, 3])

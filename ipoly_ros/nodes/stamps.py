@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from ipoly_ros.errors import InputError
-from ipoly_ros.nodes.conversions import SECOND
+from ipoly_ros.io.transforms import SECOND
 
 
 class StampOrder:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from ipoly_ros.geometry.poses import make_pose, rotation_about
+from ipoly_ros.geometry.solve import solve_in_place
 from ipoly_ros.geometry.vectors import (
     Vector,
     cross,
@@ -111,20 +112,6 @@ def _linearise(
         set_row(turns, i, times(cross(axis, forward), 0.0 if sliding[i] else _LEVER))
 
 
-@step
-def _solve_in_place(system: np.ndarray) -> None:
-    """Gauss-Jordan on a positive definite matrix, whose extra last column becomes the solution."""
-    size = len(system)
-    for pivot in range(size):
-        for row in range(size):
-            if row != pivot:
-                factor = system[row, pivot] / system[pivot, pivot]
-                for column in range(pivot, size + 1):
-                    system[row, column] -= factor * system[pivot, column]
-    for row in range(size):
-        system[row, size] /= system[row, row]
-
-
 @kernel
 def _descend(
     origins: np.ndarray,
@@ -138,7 +125,7 @@ def _descend(
     """Levenberg-Marquardt steps, damped by the squared error."""
     count = len(sliding)
     arrived = np.zeros(len(joints), np.bool_)
-    frames, system = np.empty((count + 2, 4, 4)), np.empty((count, count + 1))
+    frames, system = np.empty((count + 2, 4, 4)), np.zeros((count + 1, count + 1))
     shifts, turns = np.empty((count, 3)), np.empty((count, 3))
     for case in range(len(joints)):
         now, last_error = joints[case], np.inf
@@ -157,13 +144,12 @@ def _descend(
             _linearise(frames, sliding, shifts, turns)
             for i in range(count):
                 own_shift, own_turn = row_of(shifts, i), row_of(turns, i)
-                for j in range(count):
-                    system[i, j] = dot(own_shift, row_of(shifts, j)) + dot(
-                        own_turn, row_of(turns, j)
-                    )
+                for j in range(i, count):
+                    system[i, j] = dot(own_shift, row_of(shifts, j))
+                    system[i, j] += dot(own_turn, row_of(turns, j))
                 system[i, i] += 0.3 * error * error + 1e-6
                 system[i, count] = dot(own_shift, shift) + dot(own_turn, turn)
-            _solve_in_place(system)
+            solve_in_place(system)
             for i in range(count):
                 now[i] += system[i, count]
     return arrived

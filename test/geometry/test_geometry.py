@@ -21,6 +21,11 @@ def test_motions_and_quaternions_agree_with_scipy(seed, angle):
     assert np.allclose(poses.from_motions(poses.to_motions(pose[None]))[0], pose)
     assert np.allclose(poses.from_quaternion(motion[3:], rotation.as_quat()), pose)
     assert np.allclose(poses.invert(pose) @ pose, np.eye(4))
+    start = poses.make_pose(poses.random_rotation(rng), rng.normal(size=3))
+    halfway = poses.between(start, start @ pose, 0.5)
+    assert np.allclose(halfway[:3, 3], (start + start @ pose)[:3, 3] / 2)
+    for end in (start, start @ pose):
+        assert poses.rotation_angle(halfway, end) == pytest.approx(angle / 2, abs=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ from std_msgs.msg import Float64MultiArray, Header
 from vision_msgs.msg import Detection3DArray
 
 from ipoly_ros.geometry.poses import look_at, rotation_about
-from ipoly_ros.nodes.conversions import SECOND, from_pose, to_pose_stamped
+from ipoly_ros.io.transforms import SECOND
+from ipoly_ros.nodes.conversions import from_pose, to_pose_stamped
 from ipoly_ros.nodes.qos import LATCHED
 from ipoly_ros.nodes.sensor_messages import to_cloud
 from ipoly_ros.nodes.sensor_poses import LONGEST_GAP

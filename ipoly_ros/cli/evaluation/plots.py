@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from ipoly_ros.cli.output import printable
+from ipoly_ros.cli.output import plot_text
 
 
 def draw_confusion(counts: dict[str, dict[str, int]], file: Path) -> None:
@@ -24,8 +24,8 @@ def draw_confusion(counts: dict[str, dict[str, int]], file: Path) -> None:
     for row, column in np.argwhere(matrix):
         colour = "white" if shares[row, column] > 0.5 else "black"
         axes.text(column, row, matrix[row, column], ha="center", va="center", color=colour)
-    axes.set_xticks(range(len(answers)), [*map(_label, answers)], rotation=90)
-    axes.set_yticks(range(len(truths)), [*map(_label, truths)])
+    axes.set_xticks(range(len(answers)), [plot_text(name[:60]) for name in answers], rotation=90)
+    axes.set_yticks(range(len(truths)), [plot_text(name[:60]) for name in truths])
     axes.set(xlabel="Answer", ylabel="Truth", title="Confusion matrix")
     _save(figure, file)
 
@@ -43,11 +43,6 @@ def draw_reliability(bins: list[dict[str, float]], file: Path) -> None:
     axes.set(xlim=(-0.05, 1.1), ylim=(-0.08, 1.05))
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.12), ncol=2, frameon=False)
     _save(figure, file)
-
-
-def _label(name: str) -> str:
-    """Keep matplotlib from reading a name as mathematics."""
-    return printable(name)[:60].replace("$", r"\$")
 
 
 def _save(figure: Figure, file: Path) -> None:
