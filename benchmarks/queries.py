@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import trimesh
+from scipy.ndimage import maximum_filter
 
 from benchmarks.sensors import as_matched, waves, with_flaws
 from ipoly_ros.geometry.camera import Camera, DepthImage
@@ -38,7 +39,7 @@ class Shot:
         ragged: Whether that board's edge is wavy, and not straight.
         backdrop: `none` leaves invalid pixels round the object, `wall` puts one behind it, `table`
             lays it on a plane, and `cloud` gives the object's points alone.
-        segmented: Whether the table is known, and the mask lacks what lies close to it.
+        segmented: Whether the table is known, and the mask is what stands clear of it.
         clutter: The share of the masked points that belong to a neighbouring surface.
         window: The share of the object's pixels that a narrow, round field of view keeps.
         off_axis: How far the object may lie from the optical axis, as an angle.
@@ -81,14 +82,26 @@ def simulate(name: str, mesh: Mesh, shot: Shot, rng: np.random.Generator) -> Que
     depth += shot.noise * rng.standard_normal(depth.shape, np.float32)
     if shot.step:
         depth = shot.step * np.rint(depth / shot.step)
+    image = DepthImage(depth, shot.camera)
+    if shot.backdrop == "table" and shot.segmented:
+        return Query(name, pose, _segmented(image, mask, table, nearest, shot))
     if shot.mask_error:
         shift = shot.mask_error * shot.camera.fx / shot.distance * rng.normal(size=2)
         mask = np.roll(mask, np.rint(shift).astype(int), (0, 1))
-    view = View.from_depth(DepthImage(depth, shot.camera), mask)
-    if shot.backdrop == "table" and shot.segmented:
-        raised = view.points @ table[:3] + table[3] > 0.001 + 3 * (shot.noise + shot.ripple)
-        view = View(view.points[raised], scene=view.scene, support=table)
+    view = View.from_depth(image, mask)
     return Query(name, pose, View(view.points) if shot.backdrop == "cloud" else view)
+
+
+def _segmented(
+    image: DepthImage, mask: np.ndarray, table: np.ndarray, nearest: float, shot: Shot
+) -> View:
+    """Level the table to the measured depth, and take what stands on it round the mask."""
+    heights = np.nan_to_num(image.organised_points() @ table[:3] + table[3], nan=-1.0)
+    level = heights[~mask & (np.abs(heights) < 0.01)]
+    offset = np.median(level) if len(level) else 0.0
+    raised = heights - offset > 0.001 + 2.5 * (shot.noise + shot.ripple)
+    mask = maximum_filter(mask, 11 if shot.ripple else 1) & raised & (image.depth > nearest - 0.02)
+    return View(image.points(mask), scene=image, support=table - (0, 0, 0, offset))
 
 
 def _table_under(mesh: Mesh, rng: np.random.Generator) -> np.ndarray:

@@ -56,6 +56,7 @@ def as_matched(
     squarely = gaussian_filter(incidence_cosines(depth, camera), 0.5 * window)
     lost = squarely + 0.07 * waves(shape, 3 * window, rng) < rng.uniform(0.1, 0.45)
     lost |= waves(shape, 6 * window, rng) > rng.uniform(0.8, 4.0)
+    lost |= (squarely < rng.uniform(0.5, 0.9)) & (waves(shape, 15 * window, rng) > 1.0)
     filled = np.where(np.isfinite(depth), depth, NOTHING)
     lost |= np.roll(filled, rng.integers(-3 * window, 3 * window), rng.integers(2)) < filled - 0.05
     filled, mask = _displaced(filled, mask, window, rng)
@@ -70,22 +71,20 @@ def as_matched(
 def _displaced(
     depth: np.ndarray, mask: np.ndarray, window: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Let pixels wander sideways, and move every edge in depth inwards or outwards."""
+    """Let pixels wander sideways, and move edges in depth inwards here and outwards there."""
     wander = rng.uniform(0.05, 0.35) * window
-    sources = tuple(
-        np.clip(np.rint(place + wander * waves(depth.shape, 2 * window, rng)), 0, side - 1).astype(
-            int
-        )
-        for place, side in zip(np.indices(depth.shape), depth.shape, strict=True)
-    )
-    depth, mask = depth[sources], mask[sources]
-    swell = round(rng.uniform(-0.6, 0.4) * window)
-    spread, follow = (minimum_filter, maximum_filter)[:: 1 if swell > 0 else -1]
-    moved = spread(depth, 1 + 2 * abs(swell))
-    at_edge = np.abs(moved - depth) > 0.5 * JUMP
-    return np.where(at_edge, moved, depth), np.where(
-        at_edge, follow(mask, 1 + 2 * abs(swell)), mask
-    )
+    places = np.indices(depth.shape) + [wander * waves(depth.shape, 2 * window, rng) for _ in "yx"]
+    sources = np.ravel_multi_index(tuple(np.rint(places).astype(int)), depth.shape, mode="clip")
+    depth, mask = depth.take(sources), mask.take(sources)
+    swell = rng.uniform(-0.5, 0.3) + rng.uniform(0.0, 0.5) * waves(depth.shape, 15 * window, rng)
+    for reach in (0.25, 0.75):
+        side = 1 + 2 * round(0.5 * window)
+        nearer, further = minimum_filter(depth, side), maximum_filter(depth, side)
+        swells = (swell > reach) & (depth - nearer > 0.5 * JUMP)
+        shrinks = (swell < -reach) & (further - depth > 0.5 * JUMP)
+        depth = np.where(swells, nearer, np.where(shrinks, further, depth))
+        mask = np.where(swells, maximum_filter(mask, side), mask & ~shrinks)
+    return depth, mask
 
 
 def _rounded(depth: np.ndarray, width: float, jump: float) -> np.ndarray:

@@ -25,7 +25,9 @@ from ipoly_ros.recognition.search import search
 KINDS = {"whole": 0.5, "hidden": 0.34, "clutter": 0.08, "window": 0.08}
 RANGES = {"hidden": (0.1, 0.6), "clutter": (0.03, 0.2), "window": (0.2, 0.7)}
 BACKDROPS = {"none": 0.3, "cloud": 0.15, "wall": 0.2, "table": 0.35}
-SOURCES = {"own": 0.55, "left out": 0.2, "generated": 0.17, "stretched": 0.08}
+SOURCES = {"own": 0.55, "left out": 0.17, "generated": 0.16, "stretched": 0.12}
+EXACT_SHARE = 0.4
+MATCHING_SHARE = 0.45
 SHAPE_SEED = 77
 
 
@@ -71,7 +73,7 @@ def random_shot(mesh: Mesh, rng: np.random.Generator) -> Shot:
         segmented=rng.random() < 0.6,
         off_axis=0.0,
     )
-    if rng.random() < 0.4:
+    if rng.random() < MATCHING_SHARE:
         shot = replace(
             shot,
             noise=rng.choice([3e-5, 5e-5, 1e-4, 2e-4]),
@@ -105,7 +107,7 @@ def trials(data: Path, count: int, seed: int) -> Iterator[Trial]:
     """Search views of the library's own objects, and of strangers of three kinds."""
     rng, others = np.random.default_rng(seed), list(_made(400, SHAPE_SEED + 1).values())
     for _ in range(count):
-        meshes, library, without = worlds(data)[int(rng.random() < 0.3)]
+        meshes, library, without = worlds(data)[int(rng.random() < EXACT_SHARE)]
         name, source = str(rng.choice(list(meshes))), _draw(SOURCES, rng)
         mesh = others[rng.integers(len(others))] if source == "generated" else meshes[name]
         mesh = stretched(mesh, rng) if source == "stretched" else mesh

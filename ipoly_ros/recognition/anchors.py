@@ -17,7 +17,7 @@ from ipoly_ros.kernels import kernel, step
 from ipoly_ros.recognition.evidence import Evidence
 from ipoly_ros.recognition.index import Seeds
 from ipoly_ros.recognition.library import Library
-from ipoly_ros.recognition.surface import AREA, look_up, normal_of
+from ipoly_ros.recognition.surface import AREA, grid_frame, look_up, normal_of
 
 ROLLS = 12
 JUDGES = 16
@@ -86,7 +86,7 @@ def _place(
     """
     costs = np.full(KEPT_PER_OBJECT, 0.25 * len(judges))
     poses = np.zeros((KEPT_PER_OBJECT, 4, 4))
-    worst = 0
+    frame, worst = grid_frame(grid, measures), 0
     for anchor in range(anchors):
         origin = row_of(surfels, anchor)
         for roll in range(ROLLS):
@@ -95,7 +95,7 @@ def _place(
             for k in range(len(judges)):
                 across = plus(times(x, judges[k, 0]), times(y, judges[k, 1]))
                 point = plus(plus(origin, across), times(z, judges[k, 2]))
-                nearest = look_up(grid, measures, point)
+                nearest = look_up(grid, frame, point)
                 offset = minus(point, row_of(surfels, nearest))
                 square = dot(offset, normal_of(surfels, nearest)) ** 2 + 0.1 * dot(offset, offset)
                 cost += min(square / tolerance**2, 1.0)

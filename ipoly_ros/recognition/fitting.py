@@ -53,7 +53,7 @@ def examine(
         if effort.final:
             spacing, scales = surface.measures[SPACING], statistics[rows, SCALE].copy()
             outlines[rows] = outline_marks(
-                surface.surfels, spacing, sight, poses[rows], floor, residuals
+                surface.surfels, spacing, points, sight, poses[rows], floor, residuals
             )
             textures[rows] = texture_marks(points, sight, residuals, scales, floor)
     costs, odds = likelihood.costs(statistics, evidence), np.full(count, likelihood.REFUTED)

@@ -17,7 +17,7 @@ FEWEST_IN_PATCH = 10
 WAVE_LAG = 7
 FEWEST_BENDS = 150
 
-WHITE, CORRELATED = 1.17, 1.07
+WHITE, CORRELATED = 1.18, 1.08
 """The whiteness above which no error is shared, and below which it is shared in full."""
 
 TOLERANCE = 1.5e-4
@@ -74,7 +74,7 @@ def estimate_noise(
     independent = raw / math.sqrt(per_cell)
     rays = np.array(averaged.T, np.float32, order="C")
     rays[:2] /= rays[2]
-    rough = np.sort(_patches(rays, PATCH_RADIUS * spacing, False)[0])
+    rough = np.sort(_patches(rays, PATCH_RADIUS * spacing, PATCHES, False)[0])
     smoothest, usual = rough[[len(rough) // 8, len(rough) // 2]] if len(rough) else (0.0, 0.0)
     left_over = 2.5 * math.sqrt(max(smoothest**2 - (1.3 * independent) ** 2, 0.0))
     by_cells = left_over * _ramp(smoothest / (usual + 1e-12), 0.45, 0.6)
@@ -129,14 +129,14 @@ def _whiteness(rows: np.ndarray, count: int, system: np.ndarray) -> float:
 
 
 @kernel
-def _patches(rays: np.ndarray, radius: float, want_whiteness: bool) -> np.ndarray:
+def _patches(rays: np.ndarray, radius: float, patches: int, want_whiteness: bool) -> np.ndarray:
     """Fit quadrics to small patches. Return their residuals' size and whiteness (2, patches)."""
     across, down, depth = rays[0], rays[1], rays[2]
-    measures = np.zeros((2, PATCHES))
+    measures = np.zeros((2, patches))
     gaps = np.empty(len(depth), np.float32)
     rows, system = np.empty((7, MOST_IN_PATCH), np.float32), np.empty((7, 7))
     found = 0
-    for patch in range(min(PATCHES, len(depth))):
+    for patch in range(min(patches, len(depth))):
         middle = int((patch * 0.6180339887 + 0.3) % 1.0 * len(depth))
         u, v, z = across[middle], down[middle], depth[middle]
         for i in range(len(depth)):
@@ -164,11 +164,19 @@ def _patches(rays: np.ndarray, radius: float, want_whiteness: bool) -> np.ndarra
 def raw_noise(rays: np.ndarray, spacing: float) -> tuple[float, float]:
     """Return the raw points' roughness along the normal, and its whiteness.
 
+    Patches that hold an edge are rougher than the rest, and say nothing of whiteness. Where the
+    first patches leave it in doubt, more are taken.
+
     Args:
         rays: x / z, y / z and z of the points, as three rows.
         spacing: The distance between neighbours in x / z and y / z.
     """
-    measures = np.sort(_patches(rays, PATCH_RADIUS * spacing, True))
-    if not measures.size:
-        return 0.0, 1.0
-    return float(measures[0, measures.shape[1] // 2]), float(measures[1, measures.shape[1] // 2])
+    for patches in (PATCHES, 4 * PATCHES):
+        sizes, whites = _patches(rays, PATCH_RADIUS * spacing, patches, True)
+        if not len(sizes):
+            return 0.0, 1.0
+        raw = float(np.sort(sizes)[len(sizes) // 2])
+        whiteness = float(whites[sizes <= 1.5 * raw].mean())
+        if not CORRELATED - 0.05 < whiteness < WHITE + 0.03:
+            break
+    return raw, whiteness

@@ -10,20 +10,27 @@ from ipoly_ros.recognition.free_space import CELL, DROPPED, NEAREST, POINT
 from ipoly_ros.recognition.residuals import in_view, single_pose, turned_back
 from ipoly_ros.recognition.surface import normal_of
 
-THROUGH_NEAR, THROUGH_FAR, BLANK_SQUARE, OVER_FAR, BURIED, CUT_SHORT = range(FAULTS := 6)
-"""What speaks against the model, as a share of the view's cells. The sensor saw through the model,
-two or three cells from the mask or further. Surface that faces the sensor gave no return. Points
-lie well outside the model's outline, or deep inside the model. The view ends where the model goes
-on, with nothing in front to explain that."""
+THROUGH_NEAR, THROUGH_FAR, BLANK_EDGE, BLANK_SQUARE, OVER_FAR, BURIED, CUT_SHORT = range(
+    FAULTS := 7
+)
+"""What speaks against the model. The sensor saw through it, two or three cells from the mask or
+further. Surface that faces the sensor gave no return, next to the mask or further. Points lie
+well outside the model's outline, or deep inside the model. The view ends where the model goes on,
+with nothing in front to explain that."""
 
-THROUGH_EDGE, BLANK_EDGE, OVER_EDGE, SHARED_OUTLINE = range(FAULTS, 10)
-"""What happens within a cell of the view's outline. These and `CUT_SHORT` are shares of it."""
+THROUGH_EDGE, OVER_EDGE, SHARED_OUTLINE = range(FAULTS, 10)
+"""What happens within a cell of the view's outline, where sensors differ most."""
 
 BLANK_GRAZING, IN_HOLES, COVERED, UNMASKED = range(10, OUTLINE_MARKS := 14)
 """Model that has a reason not to be in the mask: it is seen at a grazing angle, lies in a hole of
 a scene that is otherwise measured, is behind something, or was measured but left out."""
 
+GRAZING = 0.45
+"""Sensors may lose surface whose cosine of incidence is below this."""
+
 _PER_OUTLINE = (THROUGH_EDGE, BLANK_EDGE, OVER_EDGE, SHARED_OUTLINE, CUT_SHORT)
+"""These marks are shares of the view's outline, and the others of its area."""
+
 _DEPTH, _FACING = 0, 1
 
 
@@ -56,9 +63,9 @@ def _beside_mask(seen: tuple, depth: float, facing: float, slack: float) -> int:
         return THROUGH_EDGE if apart < 2.5 else THROUGH_NEAR if apart < 9.5 else THROUGH_FAR
     if clear > 0:
         return UNMASKED if clear > depth - slack else COVERED
-    if apart < 2.5:
-        return BLANK_EDGE
-    return BLANK_GRAZING if facing < 0.45 else IN_HOLES if clear == DROPPED else BLANK_SQUARE
+    if facing < GRAZING:
+        return BLANK_GRAZING
+    return IN_HOLES if clear == DROPPED else BLANK_EDGE if apart < 2.5 else BLANK_SQUARE
 
 
 @step
@@ -82,6 +89,7 @@ def _around(
 def outline_marks(
     surfels: np.ndarray,
     spacing: float,
+    points: np.ndarray,
     sight: tuple,
     poses: np.ndarray,
     least: float,
@@ -90,10 +98,11 @@ def outline_marks(
     """Return the marks (n, `OUTLINE_MARKS`) of each pose from the data to the model.
 
     Points that lie beside the model are counted here, and their `residuals` become NaN. So clutter
-    in the mask does not hide how well the rest fits.
+    in the mask does not hide how well the rest fits. Those close to the support do not count,
+    since sensors round the crease in which an object meets it.
     """
-    image, window, distance, _, blur, cells = sight
-    slack = window[CELL] * distance + 4.0 * least + blur
+    image, window, distance, support, blur, cells = sight
+    up, slack = (support[0], support[1], support[2]), window[CELL] * distance + 4.0 * least + blur
     marks = np.zeros((len(poses), OUTLINE_MARKS))
     drawn = np.empty((image.shape[0], image.shape[1], 2), np.float32)
     for k in range(len(poses)):
@@ -102,19 +111,22 @@ def outline_marks(
         area = outline = 1e-9
         for row in range(1, image.shape[0] - 1):
             for column in range(1, image.shape[1] - 1):
-                depth, seen = drawn[row, column, _DEPTH], row_of(image[row], column)
+                depth, facing = drawn[row, column, _DEPTH], drawn[row, column, _FACING]
+                seen = row_of(image[row], column)
                 if cells[row, column, POINT] < np.inf:
                     own = cells[row, column, NEAREST]
                     covered, deepest, edge, nearer = _around(image, drawn, row, column, own - slack)
                     area, outline = area + 1, outline + edge
-                    marks[k, OVER_EDGE if covered else OVER_FAR] += depth == np.inf
-                    if depth == np.inf and cells[row, column, POINT] < residuals.shape[1]:
-                        residuals[k, int(cells[row, column, POINT])] = np.nan
+                    i = int(cells[row, column, POINT])
+                    if depth == np.inf and i < residuals.shape[1]:
+                        residuals[k, i] = np.nan
+                        fillet = 0 < abs(dot(up, row_of(points, i)) + support[3]) < slack
+                        marks[k, OVER_EDGE if covered else OVER_FAR] += not fillet
                     marks[k, BURIED] += own > deepest + slack
                     marks[k, SHARED_OUTLINE] += edge and 0 < covered < 9
-                    marks[k, CUT_SHORT] += edge and covered == 9 and not nearer
+                    marks[k, CUT_SHORT] += edge and covered == 9 and not nearer and facing > GRAZING
                 elif depth < np.inf and (seen[1] != 0 or seen[2] != 0):
-                    marks[k, _beside_mask(seen, depth, drawn[row, column, _FACING], slack)] += 1
+                    marks[k, _beside_mask(seen, depth, facing, slack)] += 1
         for mark in range(OUTLINE_MARKS):
             marks[k, mark] /= outline if mark in _PER_OUTLINE else area
     return marks

@@ -31,9 +31,10 @@ from ipoly_ros.recognition import free_space
 from ipoly_ros.recognition.surface import (
     BEHIND,
     CELL,
-    CORNER,
     SPACING,
     Surface,
+    grid_frame,
+    look_up,
     normal_of,
     walk_closer,
 )
@@ -100,17 +101,9 @@ def _match(
 ) -> None:
     """Find the surfel of each moved point: the nearest that faces the eye, if `sided`."""
     surfels, links, grid, measures = surface
-    corner = single((measures[CORNER], measures[CORNER + 1], measures[CORNER + 2]))
-    per_metre = float32(1.0 / measures[CELL])
-    last = single((grid.shape[0] - 1.0, grid.shape[1] - 1.0, grid.shape[2] - 1.0))
+    frame = grid_frame(grid, measures)
     for i in range(len(nearest)):
-        x, y, z = times(minus(column_of(table, MOVED, i), corner), per_metre)
-        cell = (
-            uint32(min(max(x, ZERO), last[0])),
-            uint32(min(max(y, ZERO), last[1])),
-            uint32(min(max(z, ZERO), last[2])),
-        )
-        nearest[i] = grid[cell]
+        nearest[i] = look_up(grid, frame, column_of(table, MOVED, i))
     for i in range(len(nearest) if sided else 0):
         ray = minus(column_of(table, MOVED, i), eye)
         away = dot(normal_of(surfels, nearest[i]), ray)

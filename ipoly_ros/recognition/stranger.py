@@ -24,7 +24,8 @@ from ipoly_ros.recognition.likelihood import areas
 
 NETWORK_FILE = Path(__file__).with_name("stranger.json")
 
-FAULTS = 3 + outline.FAULTS + texture.FAULTS
+FIT_FAULTS = 3
+FAULTS = FIT_FAULTS + outline.FAULTS + texture.FAULTS
 """How many of the features, from the first on, can only speak for a stranger."""
 
 
@@ -50,9 +51,16 @@ def network() -> Network:
 
 
 def log_odds(features: np.ndarray, evidence: Evidence) -> np.ndarray:
-    """Return the log-odds of a stranger for each row of features."""
+    """Return the log-odds of a stranger for each row of features.
+
+    Two doubts stand whatever the network says. Noise as large as the view shows no surface. And a
+    view that ends short of the model on most sides, with nothing measured there, may as well be
+    of the next smaller size.
+    """
     no_surface = 40.0 * max(evidence.noise.raw / evidence.radius - 0.25, 0.0)
-    return network().log_odds(features) + no_surface
+    ends_short = np.exp(features[:, FIT_FAULTS + outline.BLANK_EDGE])
+    smaller = np.log(np.maximum(0.1 * (ends_short - 0.25), 1e-12))
+    return np.logaddexp(network().log_odds(features) + no_surface, smaller)
 
 
 def features(

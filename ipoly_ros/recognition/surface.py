@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ipoly_ros.geometry.cells import cell_labels, farthest_first, label_means
-from ipoly_ros.geometry.vectors import Vector, dot, minus, row_of
+from ipoly_ros.geometry.vectors import Vector, dot, float32, minus, row_of, single, times, uint32
 from ipoly_ros.kernels import kernel, step
 from ipoly_ros.recognition.scans import VIEW_ROTATIONS, Scan
 
@@ -131,9 +131,10 @@ def _distances(
 ) -> np.ndarray:
     """Near an edge or a thin wall the right disc is not the nearest one, so look two links on."""
     distances, spacing = np.empty(len(points)), measures[SPACING]
+    frame = grid_frame(grid, measures)
     for i in range(len(points)):
         point = row_of(points, i)
-        nearest = walk_closer(surfels, links, look_up(grid, measures, point), point)
+        nearest = walk_closer(surfels, links, look_up(grid, frame, point), point)
         least = _to_disc(surfels, nearest, point, spacing)
         for first in range(NEIGHBOURS + 1 if 0.1 * spacing < least < 2.0 * spacing else 0):
             neighbour = links[nearest, first]
@@ -151,13 +152,24 @@ def normal_of(surfels: np.ndarray, index: int) -> Vector:
 
 
 @step
-def look_up(grid: np.ndarray, measures: np.ndarray, point: Vector) -> int:
+def grid_frame(grid: np.ndarray, measures: np.ndarray) -> tuple:
+    """Return the grid's low corner, its cells to the metre, and its last cell."""
+    corner = single((measures[CORNER], measures[CORNER + 1], measures[CORNER + 2]))
+    last = single((grid.shape[0] - 1.0, grid.shape[1] - 1.0, grid.shape[2] - 1.0))
+    return corner, float32(1.0 / measures[CELL]), last
+
+
+@step
+def look_up(grid: np.ndarray, frame: tuple, point: Vector) -> int:
     """Return the surfel nearest to the cell that holds a point."""
-    per_metre = 1.0 / measures[CELL]
-    i = min(max(int((point[0] - measures[CORNER]) * per_metre), 0), grid.shape[0] - 1)
-    j = min(max(int((point[1] - measures[CORNER + 1]) * per_metre), 0), grid.shape[1] - 1)
-    k = min(max(int((point[2] - measures[CORNER + 2]) * per_metre), 0), grid.shape[2] - 1)
-    return grid[np.uint64(i), np.uint64(j), np.uint64(k)]
+    corner, per_metre, last = frame
+    x, y, z = times(minus(single(point), corner), per_metre)
+    first = float32(0.0)
+    return grid[
+        uint32(min(max(x, first), last[0])),
+        uint32(min(max(y, first), last[1])),
+        uint32(min(max(z, first), last[2])),
+    ]
 
 
 @step
