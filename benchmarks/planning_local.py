@@ -72,7 +72,8 @@ def sphere_run(planner: str, seed: int) -> SphereRun:
     probe = {"step": 0.15, "approach": 1.0, "noise": noise, "radius": 0.7, "max_contacts": 1500}
     changes = {f"planning.probe.{name}": value for name, value in probe.items()}
     changes |= {"planning.sensor": "probe", "planning.planner": planner, "planning.seed": seed}
-    loop = Loop(Library([]), Settings().updated({**changes, "stop.variance": SPHERE_VARIANCE}))
+    stop = {"stop.rule": "variance", "stop.variance": SPHERE_VARIANCE}
+    loop = Loop(Library([]), Settings().updated({**changes, **stop}))
     sensor = Probe([ball(1.0, 64)], RangefinderSettings(noise=noise), seed)
     variances = []
     for x, y in itertools.product(np.linspace(-0.04, 0.04, 9), (0.3, 0.25, 0.2)):

@@ -27,6 +27,7 @@ from ipoly_ros.planning.candidates import (
     Reachable,
     allowed,
     candidate_poses,
+    close_poses,
     distances_between,
     within_reach,
 )
@@ -147,7 +148,8 @@ class Loop:
         track.id = next(self._ids)
         level = settings.perception.support == "level"
         floor = settings.perception.table_height if level else -np.inf
-        return ProbeRun(track, settings.planning, settings.stop, floor, self.reachable)
+        confidence = settings.recognition.confidence
+        return ProbeRun(track, settings.planning, settings.stop, confidence, floor, self.reachable)
 
     def _follow(self, views: list[View], frame: Frame, pose: np.ndarray, sight: Sight) -> bool:
         """Bring the tracks up to date with a frame's views, and return whether any changed."""
@@ -207,10 +209,7 @@ class Loop:
     def _plan(self) -> None:
         """Apply the stop rule to each object, and rank the views for those that are open."""
         planning, path = self.settings.planning, np.array(self._journey.path)
-        surfaces = [track.expected for track in self._tracks]
-        poses = candidate_poses(surfaces, path[-1], self.support, self._sight)
-        poses = poses[allowed(poses, [*self._journey.rejected, *path], planning)]
-        poses = within_reach(poses, self.reachable)
+        poses = self._candidates(path)
         outlooks = survey(self._tracks, poses, self._sight)
         for outlook in outlooks:
             outlook.track.variance = float(outlook.variances[0])
@@ -222,6 +221,16 @@ class Loop:
             steps = distances_between(poses, path[-1:])[:, 0]
             near = np.flatnonzero(steps <= max(planning.max_step, steps.min()))
         self.status = self._journey.status(self._tracks, poses[near], gains[near], self._warnings())
+
+    def _candidates(self, path: np.ndarray) -> np.ndarray:
+        """Return where the sensor may go. It comes close only to a shape that is no guess."""
+        planning, surfaces = self.settings.planning, [track.expected for track in self._tracks]
+        poses = candidate_poses(surfaces, path[-1], self.support, self._sight)
+        outline = self._tracks[0].outline() if len(surfaces) == 1 else None
+        if outline is not None and not planning.standoff:
+            poses = np.concatenate([poses, close_poses(poses, outline, self._sight)])
+        poses = poses[allowed(poses, [*self._journey.rejected, *path], planning)]
+        return within_reach(poses, self.reachable)[0]
 
     def _reason(self, outlook: Outlook) -> Reason | None:
         stop, confidence = self.settings.stop, self.settings.recognition.confidence

@@ -7,6 +7,7 @@ metres and Psi is in 1/m².
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -175,11 +176,17 @@ class Posterior(SurfaceEstimate):
         self._eyes = np.vstack([eye, self._eyes[: KEPT_EYES - 1]])
         if not len(known):
             self._centre, self._scale = new.points.mean(axis=0), 8 * new.spacing
-        self._add_term(new)
+        self._add_term(new, np.ones(len(new)))
         self.patches = known + new
         while len(self.patches) > MAX_PATCHES:
             self.patches = self.patches.coarsened(1.3 * self.patches.spacing)
         return True
+
+    def forecast(self, expected: Patches, shares: np.ndarray) -> Posterior:
+        """Return the posterior as it would be after a view of these shares of some patches."""
+        later = copy.copy(self)
+        later._add_term(expected, shares)
+        return later
 
     @property
     def area(self) -> float:
@@ -221,17 +228,17 @@ class Posterior(SurfaceEstimate):
     def _information_per_area(self) -> float:
         return 1.0 / (self.settings.surface_error * CORRELATION * self._scale) ** 2
 
-    def _add_term(self, new: Patches) -> None:
+    def _add_term(self, new: Patches, shares: np.ndarray) -> None:
         """Add a view's term to the sums (eq. 22), and solve for the estimate (eq. 21)."""
         rows = monomials((new.points - self._centre) / self._scale, self.settings.degree)
-        area = new.spacing**2
-        coupling = area * (rows.T @ new.normals)
-        self._moments += area * (rows.T @ rows)
-        self._normal_moments += coupling
+        areas = new.spacing**2 * shares
+        coupling = (areas * rows.T) @ new.normals
+        self._moments = self._moments + (areas * rows.T) @ rows
+        self._normal_moments = self._normal_moments + coupling
         coupling = self._follow_object() @ coupling
         # The Schur complement that takes the view's unknown shift out of its term.
         shift = self.settings.pose_error**2 * self._information_per_area()
-        stiffness = shift * area * (new.normals.T @ new.normals) + np.eye(3)
+        stiffness = shift * (areas * new.normals.T) @ new.normals + np.eye(3)
         self._shiftable += shift * coupling @ np.linalg.solve(stiffness, coupling.T)
         self._solve()
 

@@ -67,10 +67,22 @@ class ContactPosterior(SurfaceEstimate):
         return self.meet(contacts.points, contacts.normals, 3 * self.noise)
 
     def closed_surface(self, count: int) -> Patches:
-        """Return a guess of the whole surface: the prior's sphere, drawn onto the estimate."""
-        seeds = self.ellipsoid.patches(count)
-        points = self.meet(seeds.points, seeds.normals, 0.9 * self.radius)
-        return Patches(points, self.normals(points, seeds.normals, 1e-3), seeds.spacing)
+        """Return a guess of the whole surface: a sphere round the contacts, drawn onto it.
+
+        Points that do not arrive are left out: no contact could ever lower the variance there.
+        """
+        contacts = self.patches
+        centre = (contacts.points - self.radius * contacts.normals).mean(axis=0)
+        spread = np.sqrt(((contacts.points - centre) ** 2).sum(axis=1).mean())
+        radius = max(self.radius, float(spread))
+        seeds = Ellipsoid(centre, np.eye(3), np.full(3, radius)).patches(count)
+        points = seeds.points
+        for _ in range(4):
+            steps = self.polynomial.project(points) - points
+            lengths = np.linalg.norm(steps, axis=1, keepdims=True)
+            points = points + steps / np.maximum(lengths / (0.6 * radius), 1.0)
+        surface = Patches(points, self.normals(points, seeds.normals, 1e-3), seeds.spacing)
+        return surface[lengths[:, 0] < 0.1 * radius]
 
     def gram(self, surface: Patches) -> np.ndarray:
         """Return the mean outer product of rows over a surface."""

@@ -22,6 +22,8 @@ SAME_VIEW = 0.1
 REPEAT_DISTANCE, REPEAT_ANGLE = 0.005, 0.02
 """A frame within this distance (m) and angle (rad) of the last view repeats it."""
 ROLLS = (np.pi / 2, -np.pi / 2, np.pi)
+CLOSE_GAP = 0.18
+"""A close view stays this far from a ball round the object (m), or `min_range` if that is more."""
 
 
 def candidate_poses(
@@ -42,8 +44,25 @@ def candidate_poses(
         share = slice(turn, None, len(groups))
         aims[share] = _aims(points, outwards[share], sight)
     nearest_side = (outwards @ groups[-1].T).max(axis=1) - (outwards * aims).sum(axis=1)
-    distances = np.maximum(settings.standoff, nearest_side + 1.05 * settings.min_range)
+    distances = np.maximum(settings.usual_standoff, nearest_side + 1.05 * settings.min_range)
     return look_at(aims + distances[:, None] * outwards, aims, -current[:3, 1])
+
+
+def close_poses(poses: np.ndarray, outline: np.ndarray, sight: Sight) -> np.ndarray:
+    """Return the poses moved in along their axes, as far as a ball round some points allows.
+
+    The way round an object is shorter there. All of the ball stays in sight, and at a distance.
+    Poses that can hardly move in are left out.
+    """
+    settings, (centre, radius) = sight.settings, _bounding_ball(outline)
+    offsets, axes = centre - poses[:, :3, 3], poses[:, :3, 2]
+    ahead = (offsets * axes).sum(axis=1)
+    beside = np.linalg.norm(offsets - ahead[:, None] * axes, axis=1)
+    in_sight = (radius + beside) / math.sin(sight.half_angle)
+    ways = ahead - np.maximum(in_sight, radius + max(CLOSE_GAP, 1.05 * settings.min_range))
+    close = poses.copy()
+    close[:, :3, 3] += ways[:, None] * axes
+    return close[ways > SAME_VIEW * settings.usual_standoff]
 
 
 def allowed(
@@ -56,16 +75,16 @@ def allowed(
         return inside
     others = np.array(excluded)
     near = distances_between(poses, others) < max(
-        SAME_VIEW * settings.standoff, 2 * REPEAT_DISTANCE
+        SAME_VIEW * settings.usual_standoff, 2 * REPEAT_DISTANCE
     )
     aligned = poses[:, :3, 2] @ others[:, :3, 2].T > math.cos(SAME_VIEW)
     return inside & ~(near & aligned).any(axis=1)
 
 
-def within_reach(poses: np.ndarray, reachable: Reachable | None) -> np.ndarray:
-    """Return the poses that can be reached, turned about their optical axis where that helps."""
+def within_reach(poses: np.ndarray, reachable: Reachable | None) -> tuple[np.ndarray, np.ndarray]:
+    """Return the poses that can be reached, turned about their axis if need be, and which."""
     if reachable is None:
-        return poses
+        return poses, np.ones(len(poses), bool)
     poses, reached = poses.copy(), np.zeros(len(poses), bool)
     for roll in (0.0, *ROLLS):
         left = np.flatnonzero(~reached)
@@ -76,7 +95,7 @@ def within_reach(poses: np.ndarray, reachable: Reachable | None) -> np.ndarray:
         if answers.shape != left.shape:
             raise InputError(f"the reachability test must answer for each of {len(left)} poses")
         poses[left[answers]], reached[left[answers]] = turned[answers], True
-    return poses[reached]
+    return poses[reached], reached
 
 
 def distances_between(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -96,15 +115,19 @@ def _directions(settings: PlanningSettings, support: np.ndarray | None) -> np.nd
     return cap @ z_onto(support[:3]).T
 
 
-def _aims(points: np.ndarray, outwards: np.ndarray, sight: Sight) -> np.ndarray:
-    """Return where to aim from each direction."""
+def _bounding_ball(points: np.ndarray) -> tuple[np.ndarray, float]:
     axes_first = points.T.copy()
     centre = (axes_first.min(axis=1) + axes_first.max(axis=1)) / 2
-    offsets = points - centre
-    radius = math.sqrt((offsets * offsets).sum(axis=1).max())
-    spill = 1.0 - sight.settings.standoff * math.tan(sight.half_angle) / radius
+    return centre, math.sqrt(((axes_first - centre[:, None]) ** 2).sum(axis=0).max())
+
+
+def _aims(points: np.ndarray, outwards: np.ndarray, sight: Sight) -> np.ndarray:
+    """Return where to aim from each direction."""
+    centre, radius = _bounding_ball(points)
+    spill = 1.0 - sight.settings.usual_standoff * math.tan(sight.half_angle) / radius
     if spill <= 0:
         return np.broadcast_to(centre, outwards.shape)
+    offsets = points - centre
     # Stretched to a ball, a long object gets as many aims along its sides as at its ends.
     spreads, axes = np.linalg.eigh(offsets.T @ offsets)
     round_offsets = (offsets @ axes / np.sqrt(spreads + 1e-3 * spreads[-1])) @ axes.T

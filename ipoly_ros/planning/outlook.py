@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ipoly_ros.estimation.posterior_patches import Patches
+from ipoly_ros.estimation.posterior_patches import SAME_PATCH, Patches
 from ipoly_ros.planning.gains import added_information
 from ipoly_ros.planning.identity import identity_gains
 from ipoly_ros.planning.track import Track
@@ -17,8 +16,17 @@ from ipoly_ros.planning.visibility import Sight
 
 OBSERVABLE = 0.2
 """A patch counts as observable if some view's cosine of incidence has this much to spare."""
-SURE_SIGHT = 0.15
-"""With this much to spare in the cosine, a patch is sure to be measured."""
+FRINGE = 0.25
+"""Past `max_incidence`, a sensor's points thin out over about this angle (rad).
+
+The stop rule does not count on them. A forecast must: the variance is largest where nothing was
+measured, and a few points there lower it severalfold.
+"""
+FIRST_TRUST, LATER_TRUST = (-0.27, -0.12), (-0.12, 0.08)
+"""Surface counts in a forecast from not at all to fully, between these margins of its cosine.
+
+Once a view has been spent and the run is still open, the fringe is hardly trusted.
+"""
 WORTH_A_VIEW = 0.015
 """The least share of an object's surface, or of a difference from a rival, worth a view."""
 
@@ -28,17 +36,42 @@ class Outlook:
     """One track against the candidate poses.
 
     Attributes:
-        unseen: The expected surface that no view has looked at, and that a candidate could see.
-        quality: The cosine of incidence (poses, unseen), or 0 where a patch is not visible.
+        pending: The expected surface that no view has looked at.
+        glimpses: The cosine of incidence (poses, pending), fringe included, or 0 where a patch
+            is not visible.
         others: The surfaces of the other objects, which may be in the way.
     """
 
     track: Track
     poses: np.ndarray
-    unseen: Patches
-    quality: np.ndarray
+    pending: Patches
+    glimpses: np.ndarray
     others: Sequence[Patches]
     sight: Sight
+
+    @cached_property
+    def unseen(self) -> Patches:
+        """The pending surface that some pose would surely measure."""
+        return self.pending[self._observable]
+
+    @cached_property
+    def quality(self) -> np.ndarray:
+        """The cosine of incidence (poses, unseen), or 0 where a patch may not be measured."""
+        cosines = self.glimpses[:, self._observable]
+        return cosines * (cosines >= self.sight.grazing)
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """The share (poses, pending) of each patch's area that would be new to the posterior."""
+        known = self.track.posterior.patches
+        fresh = known.gaps(self.pending.points, self.pending.normals) > SAME_PATCH * known.spacing
+        none, full = FIRST_TRUST if len(self.track.looks) == 1 else LATER_TRUST
+        trust = (self.glimpses - (self.sight.grazing + none)) / (full - none)
+        return self.glimpses * trust.clip(0, 1) * fresh
+
+    @cached_property
+    def _observable(self) -> np.ndarray:
+        return self.glimpses.max(axis=0, initial=0.0) > min(self.sight.grazing + OBSERVABLE, 0.97)
 
     @cached_property
     def principal(self) -> tuple[np.ndarray, np.ndarray]:
@@ -52,13 +85,18 @@ class Outlook:
 
     @cached_property
     def added(self) -> np.ndarray:
-        """The term (poses, k, k) that each pose would add to Psi, in the first k directions.
+        """The term (poses, k, k) that each pose would add to Psi, in the first k directions."""
+        posterior, axes = self.track.posterior, self.principal[1]
+        return added_information(posterior, self.pending, self.shares, axes)
 
-        Surface at the edge of sight may well not be measured, so it counts for less.
+    def variance_after(self, tour: np.ndarray) -> float:
+        """Return the largest variance (m²) that views from these of the poses should leave.
+
+        Unlike a sum of `added`, this counts shared surface once, and lets the estimate move.
         """
-        spare = (self.quality - math.cos(self.sight.settings.max_incidence)) / SURE_SIGHT
-        quality = self.quality * spare.clip(0, 1)
-        return added_information(self.track.posterior, self.unseen, quality, self.principal[1])
+        shares = self.shares[tour].max(axis=0)
+        later = self.track.posterior.forecast(self.pending, shares)
+        return later.variance(self.unseen[~self.quality[tour].any(axis=0)])
 
     @cached_property
     def coverage(self) -> np.ndarray:
@@ -91,13 +129,9 @@ def survey(tracks: Sequence[Track], poses: np.ndarray, sight: Sight) -> list[Out
         looked = sight.visibility(np.array(track.looks), [track.expected], bodies).any(axis=0)
         pending.append(track.expected[np.flatnonzero(~looked)])
     ends = np.cumsum([len(patches) for patches in pending])
-    qualities = np.split(sight.visibility(poses, pending, bodies), ends[:-1], axis=1)
-    least = min(math.cos(sight.settings.max_incidence) + OBSERVABLE, 0.97)
+    glimpses = np.split(sight.visibility(poses, pending, bodies, FRINGE), ends[:-1], axis=1)
     outlooks = []
-    for track, patches, quality in zip(tracks, pending, qualities, strict=True):
-        observable = quality.max(axis=0, initial=0.0) > least
+    for track, patches, own in zip(tracks, pending, glimpses, strict=True):
         others = [body for body in bodies if body is not track.expected]
-        outlooks.append(
-            Outlook(track, poses, patches[observable], quality[:, observable], others, sight)
-        )
+        outlooks.append(Outlook(track, poses, patches, own, others, sight))
     return outlooks

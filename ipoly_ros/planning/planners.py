@@ -7,20 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from ipoly_ros.planning.candidates import distances_between
-from ipoly_ros.planning.gains import (
-    log_det_rises,
-    variance_gains,
-    volume_gains,
-)
+from ipoly_ros.planning.gains import log_det_rises, variance_gains, volume_gains
 from ipoly_ros.planning.outlook import WORTH_A_VIEW, Outlook
 from ipoly_ros.planning.settings import PlanningSettings, StopSettings
 from ipoly_ros.planning.stop import shape_is_known
-from ipoly_ros.planning.tours import tour_costs
-
-MARGIN = 0.65
-"""`auto` aims at this share of the variance limit, since a forecast is never exact."""
-ENOUGH_OF_IDENTITY = 0.5
-"""A tour must test the rivals this well, as a share of the best view's squared gain."""
+from ipoly_ros.planning.tours import plan_tour
 
 _CRITERIA = {"volume": volume_gains, "variance": variance_gains}
 
@@ -62,11 +53,17 @@ def _auto(
     costs = distances_between(outlooks[0].poses, here)[:, 0] + settings.view_cost
     rates = np.sum([_progress(outlook, stop) for outlook in outlooks], axis=0) / costs
     rates /= max(rates.max(), 1e-12)
-    if len(outlooks) == 1 and stop.rule in ("both", "variance"):
-        tours = _tours(outlooks[0], costs, settings, stop)
-        if np.isfinite(tours.min()):
-            return np.where(tours == tours.min(), 1.0, 0.95 * rates)
+    if len(outlooks) == 1 and _can_look_ahead(outlooks[0], stop):
+        for start in plan_tour(outlooks[0], here, stop.variance)[:1]:
+            rates *= 0.95
+            rates[start] = 1.0
     return rates
+
+
+def _can_look_ahead(outlook: Outlook, stop: StopSettings) -> bool:
+    """A tour aims at the variance limit. It needs a model: a guessed surface forecasts too ill."""
+    by_variance = stop.rule in ("both", "variance") and 0 < stop.variance <= outlook.variances[0]
+    return by_variance and outlook.track.belief.result.label is not None
 
 
 def _progress(outlook: Outlook, stop: StopSettings) -> np.ndarray:
@@ -79,22 +76,3 @@ def _progress(outlook: Outlook, stop: StopSettings) -> np.ndarray:
         # Half a look at a small feature settles nothing, so only the best looks count.
         parts.append(_identity(outlook) ** 2)
     return np.mean([gains / max(gains.max(), 1e-12) for gains in parts], axis=0) ** 2
-
-
-def _tours(
-    outlook: Outlook, costs: np.ndarray, settings: PlanningSettings, stop: StopSettings
-) -> np.ndarray:
-    """Return the cost of meeting the variance limit, and of testing the rivals, from each pose."""
-    poses = outlook.poses
-    if shape_is_known(outlook.variances, stop) or not stop.variance > 0:
-        return np.full(len(poses), np.inf)
-    added = outlook.added
-    needed = outlook.variances[: added.shape[1]] / (MARGIN * stop.variance) - 1.0
-    if outlook.identity.max() > WORTH_A_VIEW:
-        added = np.pad(added, ((0, 0), (1, 0), (1, 0)))
-        added[:, 0, 0] = (outlook.identity / outlook.identity.max()) ** 2
-        needed = np.append(ENOUGH_OF_IDENTITY, needed)
-    between = distances_between(poses, poses)
-    between[between > settings.max_step] = np.inf
-    first = np.where(costs - settings.view_cost > settings.max_step, np.inf, costs)
-    return tour_costs(added, needed, first, between + settings.view_cost)

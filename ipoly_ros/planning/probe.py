@@ -5,13 +5,17 @@ from __future__ import annotations
 import numpy as np
 
 from ipoly_ros.estimation.posterior_contacts import ContactPosterior
-from ipoly_ros.estimation.posterior_patches import Patches
+from ipoly_ros.estimation.posterior_patches import NO_PATCHES, Patches
 from ipoly_ros.estimation.posterior_prior import directions
 from ipoly_ros.geometry.poses import look_at
+from ipoly_ros.planning.settings import ProbeSettings
 
 AROUND = 24
 SINGULAR_SLOPE = 0.25
 """f is about a distance, so a gradient shorter than this is near a singular point."""
+NEAR = 0.35
+"""Guessed surface is tested by a measurement within this share of the object's radius."""
+KEPT_GOALS = 400
 ALONG_LINE, LINE_WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
 """Where a contact may fall on its line, in standard deviations, and how often."""
 
@@ -36,6 +40,43 @@ def step_lines(
     sphere = foot + step * directions(16 * AROUND)
     points = sphere[np.argsort(np.abs(polynomial.distance(sphere)))[:AROUND]]
     return Patches(points, posterior.normals(points, outward[None], 1e-6), step)
+
+
+class Search:
+    """Keeps a probe heading for the parts of a guessed surface that it has not been near.
+
+    The guess may hold surface that does not exist. So a place is given up once the probe has
+    passed by it, or has headed for it for as long as a walk round the object would take.
+    """
+
+    def __init__(self, probe: ProbeSettings) -> None:
+        self._step, self._passed, self._sought = probe.step, NO_PATCHES, np.empty((0, 3))
+        self._near = max(NEAR * probe.radius, 1.25 * probe.step)
+        self._patience = np.pi * probe.radius / probe.step
+        self._goal = self._sought
+
+    def note(self, start: np.ndarray, end: np.ndarray) -> None:
+        """Take in the straight way of one measurement."""
+        way = np.linspace(start, end, 4)
+        self._passed = self._passed + Patches(way, np.zeros_like(way), 0.0)
+        self._sought = np.vstack([self._sought[-KEPT_GOALS:], self._goal])
+
+    def untried(self, guess: Patches) -> tuple[Patches, np.ndarray]:
+        """Return the guess less what the probe has passed through, and which of that to visit."""
+        gaps = self._passed.gaps(guess.points)
+        guess, gaps = guess[gaps > self._step], gaps[gaps > self._step]
+        goals = gaps > self._near
+        offsets = guess.points[goals, None] - self._sought
+        goals[goals] = ((offsets**2).sum(axis=2) < self._near**2).sum(axis=1) < self._patience
+        return guess, goals
+
+    def headway(self, posterior: ContactPosterior, goals: Patches, lines: Patches) -> np.ndarray:
+        """Return how many steps nearer each line is to the goal with most variance for the way."""
+        here = posterior.patches.points[-1]
+        ways = np.linalg.norm(goals.points - here, axis=1)
+        chosen = np.argmax(posterior.sigma(goals.points) ** 2 / (ways + 2 * self._step))
+        self._goal = goals.points[chosen, None]
+        return (ways[chosen] - np.linalg.norm(lines.points - self._goal, axis=1)) / self._step
 
 
 def line_gains(posterior: ContactPosterior, lines: Patches, criterion: str) -> np.ndarray:

@@ -9,6 +9,7 @@ from ipoly_ros.settings import SettingsGroup, setting
 
 PLANNERS = ("auto", "det", "identity", "volume", "variance", "farthest", "random")
 STOP_RULES = ("both", "variance", "confidence", "volume")
+USUAL_STANDOFF = 0.4
 _FAR = 1e7
 
 
@@ -30,8 +31,14 @@ class PlanningSettings(SettingsGroup):
 
     planner: str = setting("auto", "The criterion for the next view.", choices=PLANNERS)
     sensor: str = setting("camera", "The kind of sensor.", choices=("camera", "probe"))
-    candidates: int = setting(200, "Sensor poses scored after each view.", 8, 2000)
-    standoff: float = setting(0.4, "Distance from the sensor to where it aims (m).", 0.01, 100.0)
+    candidates: int = setting(200, "Directions that are scored after each view.", 8, 2000)
+    standoff: float = setting(
+        0.0,
+        f"Distance from the sensor to where it aims (m). 0 means {USUAL_STANDOFF}, or less from a "
+        "lone object of the library.",
+        0.0,
+        100.0,
+    )
     min_range: float = setting(0.15, "The sensor stays this far from every object (m).", 0.0)
     max_range: float = setting(3.0, "The sensor measures nothing farther away (m).", 0.01)
     field_of_view: float = setting(
@@ -48,7 +55,7 @@ class PlanningSettings(SettingsGroup):
         (_FAR,) * 3, "High corner of the box that the sensor stays in, fixed frame (m)."
     )
     max_step: float = setting(_FAR, "The longest move between two views (m).", 1e-3)
-    view_cost: float = setting(0.15, "The travel that `auto` gives to save one view (m).", 1e-3)
+    view_cost: float = setting(0.25, "The travel that `auto` gives to save one view (m).", 1e-3)
     seed: int = setting(0, "Seed of the `random` planner.", 0, 2**31 - 1)
     probe: ProbeSettings = ProbeSettings()
 
@@ -57,8 +64,13 @@ class PlanningSettings(SettingsGroup):
         corners = zip(self.workspace_min, self.workspace_max, strict=True)
         if any(low >= high for low, high in corners):
             raise SettingsError("workspace_min must be below workspace_max on every axis")
-        if max(self.min_range, self.standoff) >= self.max_range:
+        if max(self.min_range, self.usual_standoff) >= self.max_range:
             raise SettingsError("min_range and standoff must be below max_range")
+
+    @property
+    def usual_standoff(self) -> float:
+        """The distance from the sensor to where it aims, but for close views (m)."""
+        return self.standoff or USUAL_STANDOFF
 
 
 @dataclass(frozen=True)

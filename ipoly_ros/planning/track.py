@@ -15,6 +15,7 @@ from ipoly_ros.estimation.posterior import Posterior, PosteriorSettings
 from ipoly_ros.estimation.posterior_patches import Patches
 from ipoly_ros.estimation.samples import thinned
 from ipoly_ros.geometry.camera import DepthImage
+from ipoly_ros.geometry.poses import transform_points
 from ipoly_ros.geometry.view import Frame, View
 from ipoly_ros.planning.stop import Reason, final_result
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 SAMPLES = 256
 """Patches of the surface that the planner expects."""
+IMPROBABLE = 0.02
 KEPT_VIEWS = 48
 KEPT_POINTS = 20_000
 KEPT_LOOKS = 1000
@@ -105,6 +107,18 @@ class Track:
         return model_patches(self.library[result.label], count).transformed(
             result.candidates[0].pose
         )
+
+    def outline(self) -> np.ndarray | None:
+        """Return points (n, 3) of all that the object may be, or None if it may be a stranger."""
+        result = self.belief.result
+        if result.label is None or result.unknown_probability > IMPROBABLE:
+            return None
+        rivals = [
+            transform_points(rival.pose, self.library[rival.label].points[:SAMPLES])
+            for rival in result.hypotheses[1:]
+            if rival.probability > IMPROBABLE
+        ]
+        return np.vstack([self.expected.points, self.points, *rivals])
 
     def _keep(self, view: View) -> None:
         if len(self.views) == KEPT_VIEWS:

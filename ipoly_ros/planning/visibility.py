@@ -46,12 +46,22 @@ class Sight:
         slope = min(camera.width / camera.fx, camera.height / camera.fy) / 2
         return cls(math.atan(slope), settings)
 
+    @property
+    def grazing(self) -> float:
+        """The least cosine of incidence at which surface is surely measured."""
+        return math.cos(self.settings.max_incidence)
+
     def visibility(
-        self, poses: np.ndarray, targets: Sequence[Patches], bodies: Sequence[Patches]
+        self,
+        poses: np.ndarray,
+        targets: Sequence[Patches],
+        bodies: Sequence[Patches],
+        fringe: float = 0.0,
     ) -> np.ndarray:
         """Return the cosine of incidence (poses, targets), or 0 where nothing is measured.
 
-        A target is hidden by any of the bodies, its own among them.
+        A target is hidden by any of the bodies, its own among them. `fringe` (rad) widens the limit
+        on incidence.
         """
         sums = [np.ones(len(body)) @ body.points for body in bodies]
         origin = np.sum(sums, axis=0) / sum(map(len, bodies))
@@ -61,7 +71,7 @@ class Sight:
         cell = max(0.8 * min(body.spacing for body in bodies), 2.4 * radius / BUFFER)
         limits = (
             math.cos(self.half_angle),
-            math.cos(self.settings.max_incidence),
+            math.cos(min(self.settings.max_incidence + fringe, 1.55)),
             self.settings.min_range,
             self.settings.max_range,
         )

@@ -54,7 +54,7 @@ class Trial:
         else:
             (pose,) = random_poses([mesh], rng, sensor.table)
         placed, seed = mesh.transformed(pose), int(rng.integers(2**31))
-        start = start_pose([placed], rng, planning.standoff)
+        start = start_pose([placed], rng, planning.usual_standoff)
         if planning.sensor == "camera" and sensor.field_of_view > NARROW:
             return cls(pose, Rangefinder([placed], sensor, seed), start)
         # A narrow sensor could look through a hole, so it is aimed at surface that faces it.

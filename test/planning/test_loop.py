@@ -6,7 +6,9 @@ import pytest
 from ipoly_ros.geometry.poses import look_at, make_pose, rotation_about
 from ipoly_ros.geometry.view import Frame
 from ipoly_ros.loop import Loop, Settings
+from ipoly_ros.planning.outlook import survey
 from ipoly_ros.planning.settings import PLANNERS
+from ipoly_ros.planning.visibility import Sight
 from ipoly_ros.recognition.enrolment import enroll, enroll_views
 from ipoly_ros.recognition.library import Library
 from ipoly_ros.recognition.metrics import add_s
@@ -54,7 +56,7 @@ def test_every_part_is_recognised_on_a_table(name):
     assert status.travel == pytest.approx(
         np.linalg.norm(np.diff(status.path[:, :3, 3], axis=0), axis=1).sum()
     )
-    assert status.path[:, 2, 3].min() > 0.1
+    assert status.path[:, 2, 3].min() > 0.08
 
 
 @pytest.mark.parametrize("planner", PLANNERS)
@@ -64,6 +66,37 @@ def test_every_planner_ends_and_ranks_its_candidates(planner):
     assert steps[-1].reason == "sure"
     assert len(steps[0].candidates) == len(steps[0].gains) > 150
     assert (np.diff(steps[0].gains) <= 0).all()
+
+
+def test_auto_travels_less_than_farthest_in_no_more_views():
+    def totals(planner):
+        runs = [finish(make_loop({"planning.planner": planner}), camera(p)) for p in PARTS.values()]
+        return np.sum([(run.views, run.travel) for run in runs], axis=0)
+
+    views, travel = totals("auto") / totals("farthest")
+    assert views <= 1.0
+    assert travel < 0.7
+
+
+def test_the_sensor_comes_close_only_to_a_known_object_with_no_standoff_set():
+    def nearest(changes=None, library=None):
+        status = make_loop(changes, library).update(camera(PARTS["mug"]).capture(START))
+        return np.linalg.norm(status.candidates[:, :3, 3] - PARTS["mug"].centre, axis=1).min()
+
+    assert 0.2 < nearest() < 0.3
+    assert nearest({"planning.standoff": 0.4}) == pytest.approx(0.4, abs=0.01)
+    assert nearest(library=Library([])) > 0.35
+
+
+def test_the_forecast_of_a_view_is_near_what_it_then_leaves():
+    errors = []
+    for name in ("mouse_1", "mouse_3", "mug", "bottle"):
+        loop, sensor = make_loop(), camera(PARTS[name])
+        status = loop.update(frame := sensor.capture(START))
+        sight = Sight.of(frame, loop.settings.planning)
+        forecast = survey(status.tracks, status.candidates, sight)[0].variance_after(np.array([0]))
+        errors.append(loop.update(sensor.capture(status.next_view)).tracks[0].variance / forecast)
+    assert np.median(np.abs(np.log(errors))) < 0.35
 
 
 def test_the_same_input_gives_the_same_run():
@@ -166,7 +199,7 @@ def test_rejected_views_are_never_offered_again():
 def test_rejecting_every_view_ends_the_run():
     loop = make_loop({"planning.candidates": 20})
     status = loop.update(camera(PARTS["mug"]).capture(START))
-    for _ in range(20):
+    for _ in range(40):
         status = loop.reject_view()
     assert status.done
 

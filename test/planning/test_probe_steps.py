@@ -4,25 +4,28 @@ import pytest
 from ipoly_ros.algebra.polynomial import Polynomial
 from ipoly_ros.errors import InputError
 from ipoly_ros.estimation.posterior_contacts import ContactPosterior
-from ipoly_ros.geometry.poses import look_at, make_pose
+from ipoly_ros.geometry.poses import look_at
 from ipoly_ros.geometry.view import Frame
 from ipoly_ros.loop import Loop, Settings
 from ipoly_ros.planning.probe import step_lines
+from ipoly_ros.recognition.enrolment import enroll
 from ipoly_ros.recognition.library import Library
-from ipoly_ros.simulation.objects import bottle, mouse
+from ipoly_ros.recognition.metrics import add_s
+from ipoly_ros.simulation.objects import demo_objects, mouse
 from ipoly_ros.simulation.rangefinder import Probe, RangefinderSettings
-from ipoly_ros.simulation.run import explore
-from ipoly_ros.simulation.solids import ball
+from ipoly_ros.simulation.run import Trial, explore
+from ipoly_ros.simulation.solids import ball, block, joined
 from ipoly_ros.simulation.stage import demo_library
 
+PARTS = demo_objects()
 UP = np.array([0.0, 0.0, 1.0])
 START = look_at((0, 0, 0.1), (0, 0, 0))
 BALL = ball(0.06)
 
 
-def probe_loop(changes=None, reachable=None):
+def probe_loop(changes=None, reachable=None, library=None):
     settings = Settings().updated({"planning.sensor": "probe", **(changes or {})})
-    return Loop(Library([]), settings, reachable)
+    return Loop(library or Library([]), settings, reachable)
 
 
 def finished(loop, mesh=BALL, seed=0, **sensor):
@@ -94,13 +97,60 @@ def test_a_camera_frame_is_refused():
         probe_loop().update(Frame(np.ones((500, 3))))
 
 
-def test_contacts_rank_the_library_but_recognise_nothing():
-    loop = Loop(demo_library(), Settings().updated({"planning.sensor": "probe"}))
-    lowered = bottle().transformed(make_pose(translation=(0.02, 0, -0.04)))
-    first = look_at((0.02, 0, 0.13), (0.02, 0, 0))
-    running = loop.update(Probe([lowered]).capture(first)).tracks[0].result
-    assert (running.state, running.label, running.unknown_probability) == ("ambiguous", None, 0)
-    result = finished(loop, lowered).tracks[0].result
-    assert (result.state, result.label) == ("ambiguous", "bottle")
-    loop.reset()
-    assert finished(loop, BALL).tracks[0].result.state == "unknown"
+def touch(mesh, library, seed=0, changes=None, table=False):
+    loop = probe_loop(
+        {"perception.support": "level" if table else "none", **(changes or {})}, library=library
+    )
+    sensor = RangefinderSettings(table=table)
+    trial = Trial.draw(mesh, np.random.default_rng(seed), sensor, loop.settings.planning)
+    steps = [status.tracks[0].result for _, status in explore(loop, trial.sensor, trial.start)]
+    assert all((result.state, result.label) == ("ambiguous", None) for result in steps[:-1])
+    return loop.status, steps[-1], trial.T_world_model
+
+
+@pytest.mark.parametrize(
+    ("name", "table"), [("mouse_3", False), ("bottle", True), ("bracket", False)]
+)
+def test_the_probe_recognises_a_part_and_its_pose(name, table):
+    status, result, truth = touch(PARTS[name], demo_library(), table=table)
+    assert (status.reason, result.state, result.label) == ("sure", "recognized", name)
+    assert add_s(demo_library()[name].points, result.pose, truth) < 0.002
+    assert len(result.free_axes) == (name == "bottle")
+    error = (result.pose - truth)[:3, 3]
+    assert error @ np.linalg.solve(result.covariance[:3, :3], error) < 16
+    assert np.trace(result.covariance[:3, :3]) < 0.003**2
+
+
+@pytest.mark.parametrize("name", ["mouse_1", "mouse_4"])
+def test_a_stranger_that_is_nearly_in_the_library_is_not_recognised(name):
+    others = Library(model for model in demo_library() if model.name != name)
+    status, result, _ = touch(PARTS[name], others)
+    assert (status.reason, result.state) == ("unknown", "unknown")
+
+
+def test_a_model_whose_extra_part_is_not_there_is_not_recognised():
+    knob = block((0.025, -0.006, 0.03), (0.06, 0.006, 0.042))
+    model = enroll("with_knob", joined(PARTS["bottle"], knob))
+    assert touch(PARTS["bottle"], Library([model]))[1].state != "recognized"
+    result = touch(PARTS["bottle"], Library([model, demo_library()["bottle"]]))[1]
+    assert (result.state, result.label) == ("recognized", "bottle")
+
+
+def test_the_probe_leaves_twins_ambiguous():
+    model = demo_library()["pipe_elbow"]
+    status, result, _ = touch(PARTS["pipe_elbow"], Library([model, model.renamed("twin")]))
+    assert (status.reason, result.state) == ("nothing left to see", "ambiguous")
+    assert [each.probability for each in result.candidates] == pytest.approx([0.5, 0.5], abs=0.02)
+
+
+def test_the_variance_rule_alone_ranks_the_library_but_recognises_nothing():
+    status, result, _ = touch(PARTS["bottle"], demo_library(), changes={"stop.rule": "variance"})
+    assert (status.reason, result.state, result.label) == ("sure", "ambiguous", "bottle")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_run_is_not_sure_before_it_has_been_all_round(seed):
+    status, _, truth = touch(PARTS["mouse_2"], Library([]), seed)
+    surface, _ = PARTS["mouse_2"].transformed(truth).sample(300, np.random.default_rng(0))
+    assert status.reason == "sure"
+    assert np.mean(status.tracks[0].posterior.patches.gaps(surface) < 0.025) > 0.95

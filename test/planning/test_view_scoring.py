@@ -9,10 +9,10 @@ from ipoly_ros.estimation.posterior_patches import Patches
 from ipoly_ros.geometry.poses import look_at, make_pose, rotation_about, sphere_directions
 from ipoly_ros.geometry.view import View
 from ipoly_ros.planning import gains
-from ipoly_ros.planning.candidates import allowed, candidate_poses, within_reach
+from ipoly_ros.planning.candidates import allowed, candidate_poses, close_poses, within_reach
 from ipoly_ros.planning.settings import PlanningSettings, StopSettings
 from ipoly_ros.planning.stop import final_result, overall, verdict
-from ipoly_ros.planning.tours import tour_costs
+from ipoly_ros.planning.tours import cheapest_tour
 from ipoly_ros.planning.visibility import Sight
 from ipoly_ros.recognition.result import Result
 from ipoly_ros.simulation.rangefinder import Rangefinder, RangefinderSettings
@@ -83,7 +83,7 @@ def test_workspace_and_excluded_views_filter_candidates():
 
 def test_roll_is_changed_to_reach_a_view():
     poses = candidate_poses([BALL], ABOVE, None, WIDE)
-    reached = within_reach(poses, lambda each: each[:, 2, 0] <= 0)
+    reached, _ = within_reach(poses, lambda each: each[:, 2, 0] <= 0)
     assert reached[:, :3, 2:] == pytest.approx(poses[:, :3, 2:])
     assert (reached[:, 2, 0] <= 0).all()
     with pytest.raises(InputError, match="reachability"):
@@ -100,20 +100,35 @@ def test_each_criterion_prefers_the_unseen_side(criterion):
     assert same < side < behind
 
 
-def test_the_cheapest_tour_is_the_one_that_brute_force_finds():
+@pytest.mark.parametrize("views", [1, 2, 3])
+def test_the_cheapest_tour_is_the_one_that_brute_force_finds(views):
     rng = np.random.default_rng(0)
-    for _ in range(10):
-        rows, places = rng.normal(size=(30, 2, 3)), rng.random((31, 2))
-        added, needed = rows.transpose(0, 2, 1) @ rows, np.array([2.0, 1.0, -0.5])
-        costs = np.linalg.norm(places[:, None] - places, axis=2) + 0.3
-        tours = [*itertools.permutations(range(30), 1), *itertools.permutations(range(30), 2)]
-        best = min(
-            costs[(30, *tour[:-1]), tour].sum()
-            for tour in tours
+    for _ in range(5):
+        rows, places = rng.normal(size=(12, 4, 3)), rng.random((13, 2))
+        added, needed = rows.transpose(0, 2, 1) @ rows, views * np.array([2.0, 1.0, -0.5])
+        costs = np.linalg.norm(places[:, None] - places[1:], axis=2) + 0.3
+        prices = {
+            tour: costs[np.add((-1, *tour[:-1]), 1), tour].sum()
+            for tour in itertools.permutations(range(12), views)
             if np.linalg.eigvalsh(added[list(tour)].sum(axis=0) - np.diag(needed))[0] > 0
-        )
-        found = tour_costs(added, needed, costs[30, :30].copy(), costs[:30, :30].copy())
-        assert found.min() == pytest.approx(best)
+        }
+        tour, cost = cheapest_tour(added, needed, costs, views, np.inf)
+        assert prices[tuple(tour)] == pytest.approx(cost) == min(prices.values())
+        assert not len(cheapest_tour(added, needed, costs, views, cost - 1e-9)[0])
+
+
+def test_close_views_keep_the_whole_object_in_sight_and_in_range():
+    poses = candidate_poses([BALL], ABOVE, None, WIDE)
+    for sight in (WIDE, Sight(0.18, WIDE.settings), Sight(0.4, PlanningSettings(min_range=0.25))):
+        close = close_poses(poses, BALL.points, sight)
+        rays = BALL.points - close[:, None, :3, 3]
+        ranges = np.linalg.norm(rays, axis=2)
+        assert len(close) == len(poses)
+        assert 0.3 > ranges.min() >= max(0.179, sight.settings.min_range)
+        assert (
+            np.einsum("pnk,pk->pn", rays, close[:, :3, 2]) > ranges * np.cos(sight.half_angle)
+        ).all()
+    assert not len(close_poses(poses, 4 * BALL.points, WIDE))
 
 
 @pytest.mark.parametrize(
