@@ -45,8 +45,11 @@ def apply_method(
         result = _by_classes(models, members, points, query.matching, check, confidence)
         if result.state != "recognized" or next(iter(best.values())).misfit < EXPLAINED:
             return result
-        name = result.candidates[0].label
-        return _capped(result, _vouched(tuple(models), name, query.matching, tolerance), confidence)
+        label = result.candidates[0].label
+        if _is_distinct(tuple(models), label, query.matching, tolerance, confidence):
+            return result
+        ranked = (replace(result.candidates[0], probability=0.5), *result.candidates[1:])
+        return replace(result, state="ambiguous", candidates=ranked, hypotheses=ranked)
     check = weigh(matches, query, confidence, tolerance)
     if method == "coefficients":
         return checked(by_coefficients(proposals, points), check, confidence)
@@ -78,29 +81,28 @@ def _by_classes(
 
 
 @functools.lru_cache(maxsize=64)
-def _vouched(models: tuple[ContourModel, ...], name: str, matching: str, tolerance: float) -> float:
-    """Return the highest probability that a class gives to one of its examples, left out.
+def _is_distinct(
+    models: tuple[ContourModel, ...], name: str, matching: str, tolerance: float, confidence: float
+) -> bool:
+    """Say whether a class recognises one example from the rest, and no other class fits any.
 
-    A new member deserves no more. Where classes overlap, as a bracket and its mate turned round
-    do, it may fit one example of the wrong class by luck.
+    Where classes overlap, as a bracket and its mate turned round do, a new member may fit one
+    example of the wrong class by luck.
     """
     examples = [model for model in models if class_name(model.name) == name][:TESTED_EXAMPLES]
     if len(examples) == 1:
-        return 1.0
-    highest = 0.5
+        return True
+    rivals = [model for model in models if class_name(model.name) != name]
+    holds_together = False
     for example in examples:
         query = make_query(example.points, matching)
-        matches = find_matches([model for model in models if model is not example], query)
-        result = weigh(matches, query, 1.0, tolerance, class_name)
-        highest = max(highest, result.probability if result.label == name else 0.0)
-    return highest
-
-
-def _capped(result: Result, most: float, confidence: float) -> Result:
-    if most >= confidence:
-        return result
-    ranked = (replace(result.candidates[0], probability=most), *result.candidates[1:])
-    return replace(result, state="ambiguous", candidates=ranked, hypotheses=ranked)
+        own = find_matches([model for model in examples if model is not example], query)
+        others = find_matches(rivals, query) if rivals else []
+        if others and weigh(others, query, 1.0, tolerance).unknown_probability < 1 - confidence:
+            return False
+        result = weigh(own + others, query, 1.0, tolerance, class_name)
+        holds_together |= result.label == name and result.probability >= confidence
+    return holds_together
 
 
 @functools.cache
