@@ -24,7 +24,7 @@ from ipoly_ros.recognition.fitting import FINE, examine
 
 STRANGER_PRIOR = 0.15
 FOLDS = 5
-MOST_CONTESTS = 6000
+MOST_CONTESTS = 4000
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def stranger_network(records: list[Record]) -> stranger.Network:
 
 def rival_weights(records: list[Record], network: stranger.Network) -> np.ndarray:
     """Maximise the probability given to the true object, where it has a rival."""
-    contested = [each for each in records if each.own.any() and not each.own.all()][:MOST_CONTESTS]
+    contested = [each for each in records if each.own.any() and not each.own.all()][-MOST_CONTESTS:]
     for record in contested:
         record.of_leader(network)
 
@@ -108,7 +108,7 @@ def save(network: stranger.Network) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--views", type=int, default=30_000)
+    parser.add_argument("--views", type=int, default=26_000)
     parser.add_argument("--seed", type=int, default=5)
     args = parser.parse_args()
     done = tqdm(trials(args.data, args.views, args.seed), "views", args.views)

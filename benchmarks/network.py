@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from ipoly_ros.recognition.stranger import FAULTS, Network
 
-UNITS = 10
+UNITS = 16
 RIDGE = 12.0
 """The penalty on the squares of the inner weights, beside the sum of all samples' surprise."""
 

@@ -14,7 +14,7 @@ from scipy.stats import chi2
 from benchmarks.data import ycb_library, ycb_meshes
 from benchmarks.families import held_out, without_each_family
 from benchmarks.queries import Query, Shot, bunny_mesh, bunny_scans, real_frames, simulate
-from benchmarks.shapes import generated_shapes
+from benchmarks.shapes import generated_shapes, stretched, turned_shapes
 from ipoly_ros.errors import InputError
 from ipoly_ros.geometry.camera import Camera
 from ipoly_ros.geometry.poses import invert, make_pose, to_motions, transform_points
@@ -32,6 +32,9 @@ SHOTS = {
     "50% hidden": Shot(hidden=0.5),
     "Whole, 0.1 mm noise, 0.8 m, points alone": Shot(FAR, 0.8, 1e-4, backdrop="cloud"),
     "Whole, 3 mm noise, 0.8 m, a wall behind": Shot(FAR, 0.8, 3e-3, backdrop="wall"),
+    "Stereo-like errors of 1 mm, on a table": Shot(
+        FAR, 0.8, 1e-4, ripple=1e-3, step=1e-3, backdrop="table", segmented=True
+    ),
     "15% of the mask is clutter": Shot(clutter=0.15),
     "A round window on a quarter of the view": Shot(window=0.25),
 }
@@ -150,8 +153,13 @@ def stranger_cases(data: Path, repeats: int, seed: int) -> Iterator[tuple[str, l
         simulated += [judge(others, query) for query in queries]
         recorded += [judge(others, query) for query in real if query.name in family]
     yield from split("Family left out", simulated, meshes)
-    queries = views_of(generated_shapes(40, seed), Shot(), repeats, seed)
-    yield "Generated parts", [judge(library, query) for query in queries]
+    rng = np.random.default_rng(seed)
+    made = generated_shapes(40, seed) | turned_shapes(40, seed)
+    for case in (*list(SHOTS)[:2], *list(SHOTS)[4:6]):
+        queries = views_of(made, SHOTS[case], repeats, seed)
+        yield f"Generated, {case[0].lower()}{case[1:]}", [judge(library, q) for q in queries]
+    resized = {name: stretched(mesh, rng) for name, mesh in meshes.items()}
+    yield "Another size", [judge(library, q) for q in views_of(resized, Shot(), repeats, seed)]
     yield "YCB-Video frames, family left out", recorded
 
 

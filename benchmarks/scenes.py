@@ -20,7 +20,7 @@ from ipoly_ros.perception.extract import extract_views
 from ipoly_ros.recognition.belief import recognize
 from ipoly_ros.recognition.enrolment import enroll
 from ipoly_ros.recognition.library import Library
-from ipoly_ros.recognition.metrics import add_s
+from ipoly_ros.recognition.metrics import RIGHT_WITHIN, add_s
 from ipoly_ros.recognition.result import Result
 from ipoly_ros.simulation.rangefinder import Rangefinder, RangefinderSettings
 from ipoly_ros.simulation.tabletop import arrange
@@ -33,7 +33,9 @@ FEWEST_PIXELS = 150
 def is_right(library: Library, result: Result, name: str, pose: np.ndarray) -> bool:
     """Return whether a result has this label, and an ADD-S under 5% of the object's size."""
     model = library[name]
-    return result.label == name and add_s(model.points, result.pose, pose) < 0.05 * model.size
+    return (
+        result.label == name and add_s(model.points, result.pose, pose) < RIGHT_WITHIN * model.size
+    )
 
 
 def random_scene(

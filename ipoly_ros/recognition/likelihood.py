@@ -13,7 +13,7 @@ from ipoly_ros.recognition.alignment import HIDDEN, LEAST, MISFIT, SCALE, VIOLAT
 from ipoly_ros.recognition.evidence import Evidence
 from ipoly_ros.recognition.fits import Fits
 
-RIVAL_WEIGHTS = np.array([49.46, -1.06, 0.8, -0.95, 2.04, 3.42, 2.4, 1.0])
+RIVAL_WEIGHTS = np.array([42.49, -1.23, 0.92, -1.43, 1.4, 0.68, 1.56, 1.66])
 """The number of points that count as independent; its logarithm's slopes by the shared share of
 the noise, the number of points and the best fit's excess scale; then the weights of the area in
 free space, of any missing area, and of all unseen area; and that of the odds of a stranger."""
