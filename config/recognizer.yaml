@@ -1,5 +1,5 @@
-# The parameters that a new cell most often changes, at their defaults. Copy this file, and pass
-# it to recognizer.launch.py as config:=FILE. docs/ros.md lists every parameter.
+# The parameters that a new cell most often changes, as recognizer.launch.py sets them. Copy this
+# file, and pass it as config:=FILE. docs/ros.md lists every parameter.
 /**/recognizer:
   ros__parameters:
     library: ""  # a folder made by `ipoly enroll`; empty for the built-in objects
@@ -8,7 +8,7 @@
     recognition:
       confidence: 0.98  # the probability that `recognized` needs
     planning:
-      standoff: 0.4  # from the sensor to the object (m)
+      standoff: 0.4  # from the sensor to the object (m); 0 lets it come nearer
       min_range: 0.15  # the sensor comes no nearer to any object (m)
     stop:
       max_views: 20

@@ -135,6 +135,6 @@ def _for_trial(settings: Settings, mesh: Mesh, index: int) -> Settings:
     """Give each trial its own random views, and stand back from a large object unless told."""
     planning, size = settings.planning, float(np.linalg.norm(mesh.extent))
     changes: dict[str, float] = {"planning.seed": (planning.seed + 7919 * index) % 2**31}
-    if planning.standoff == Settings().planning.standoff and size > 0.4:
+    if not planning.standoff and size > planning.usual_standoff:
         changes["planning.standoff"] = min(size, 0.7 * planning.max_range)
     return settings.updated(changes)

@@ -11,6 +11,7 @@ from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import look_at
 from ipoly_ros.geometry.view import Frame, View, point_rows
 from ipoly_ros.loop import Loop, Settings
+from ipoly_ros.planning.tours import cheapest_tour
 from ipoly_ros.recognition.belief import Belief
 from ipoly_ros.recognition.contours.matching import recognize_contour
 from ipoly_ros.recognition.contours.model import ContourModel
@@ -39,6 +40,8 @@ def warm_up(library: Library, settings: Settings) -> None:
     for track in loop.status.tracks:
         track.posterior.patches.coarsened(2 * track.posterior.patches.spacing)
     _search_deeply(library, stranger, poses[0])
+    # Only a lone known object makes the planner seek a tour.
+    cheapest_tour(np.ones((2, 1, 1)), np.ones(1), np.ones((3, 2)), 1, np.inf)
 
 
 def _search_deeply(library: Library, mesh: Mesh, pose: np.ndarray) -> None:

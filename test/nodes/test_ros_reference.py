@@ -29,9 +29,13 @@ def settings_in(text, node):
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("config/*.yaml")), ids=lambda path: path.name)
-def test_every_preset_is_valid_and_only_the_template_changes_nothing(path):
+def test_every_preset_is_valid_and_the_template_only_fixes_the_standoff(path):
+    """A real camera may be blind at the close range that the default allows."""
     settings = {node: settings_in(path.read_text(), node) for node in NODES}
-    assert (settings == NODES) == (path.name == "recognizer.yaml")
+    usual = {"planning.standoff": NODES["recognizer"].planning.usual_standoff}
+    template = NODES | {"recognizer": NODES["recognizer"].updated(usual)}
+    assert settings != NODES
+    assert (settings == template) == (path.name == "recognizer.yaml")
 
 
 def test_the_how_to_has_a_valid_example():
