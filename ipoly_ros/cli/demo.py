@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ipoly_ros.cli.options import check_output
 from ipoly_ros.cli.output import describe_result, print_note
 from ipoly_ros.cli.picture import Snapshot, draw_run
 from ipoly_ros.cli.simulate import add_run_options, play, run_settings
@@ -36,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    check_output(args.picture, (".png",))
     settings, meshes = run_settings(args), demo_objects()
     if settings.planning.sensor != "camera":
         raise SettingsError("the demo uses a camera; `ipoly simulate --probe` runs the probe")

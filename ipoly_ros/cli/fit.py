@@ -15,10 +15,10 @@ import numpy as np
 
 from ipoly_ros.algebra import invariants
 from ipoly_ros.algebra.basis import exponents
+from ipoly_ros.cli.options import check_output
 from ipoly_ros.cli.output import print_record, table_lines
 from ipoly_ros.cli.zero_set_plot import (
     PICTURE_SUFFIXES,
-    check_output,
     read_points,
     save_plot,
     surface_near,

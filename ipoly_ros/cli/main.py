@@ -51,7 +51,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         print_error("out of memory")
         return BAD_INPUT
     except (IpolyError, OSError) as error:
-        print_error(error)
+        file = getattr(error, "filename", None)
+        print_error(f"{file}: {error.strerror}" if isinstance(error, OSError) and file else error)
         return BAD_INPUT
     return status
 

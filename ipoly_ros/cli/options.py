@@ -3,15 +3,27 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ipoly_ros.errors import SettingsError
+from ipoly_ros.errors import InputError, SettingsError
 from ipoly_ros.io.units import UNITS
 
 if TYPE_CHECKING:
     from ipoly_ros.loop import Settings
+
+
+def check_output(path: Path | None, suffixes: Sequence[str], inputs: Sequence[Path] = ()) -> None:
+    """Refuse, before any work, a file that cannot be written or that is an input."""
+    if path is None:
+        return
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"{path}: the name must end in {', '.join(suffixes)}")
+    if not path.parent.is_dir():
+        raise InputError(f"{path}: its folder does not exist")
+    if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+        raise InputError(f"{path}: is an input, and would be overwritten")
 
 
 def add_units_option(parser: argparse.ArgumentParser) -> None:

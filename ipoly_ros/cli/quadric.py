@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 
 from ipoly_ros.algebra.polynomial import Polynomial
+from ipoly_ros.cli.options import check_output
 from ipoly_ros.cli.output import for_each, print_record, table_lines
 from ipoly_ros.cli.zero_set_plot import (
     MOST_PANELS,
     PICTURE_SUFFIXES,
-    check_output,
     read_points,
     save_plot,
 )

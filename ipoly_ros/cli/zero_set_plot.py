@@ -11,7 +11,6 @@ import numpy as np
 from ipoly_ros.algebra.polynomial import Polynomial
 from ipoly_ros.algebra.zero_set import grid_values, zero_set_mesh
 from ipoly_ros.cli.output import plot_text
-from ipoly_ros.errors import InputError
 from ipoly_ros.estimation.samples import thinned
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.io.geometry_files import read_geometry
@@ -34,18 +33,6 @@ def read_points(path: Path) -> np.ndarray:
     if len(mesh.triangles):
         return mesh.sample(MESH_SAMPLES, np.random.default_rng(0))[0]
     return mesh.vertices
-
-
-def check_output(path: Path | None, suffixes: Sequence[str], inputs: Sequence[Path]) -> None:
-    """Refuse, before any work, a file that cannot be written or that is an input."""
-    if path is None:
-        return
-    if path.suffix.lower() not in suffixes:
-        raise InputError(f"{path}: the name must end in {', '.join(suffixes)}")
-    if not path.parent.is_dir():
-        raise InputError(f"{path}: its folder does not exist")
-    if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
-        raise InputError(f"{path}: is an input, and would be overwritten")
 
 
 def box_around(points: np.ndarray, margin: float = 0.12) -> np.ndarray:
@@ -95,7 +82,4 @@ def save_plot(path: Path, panels: Sequence[tuple[str, Polynomial, np.ndarray]]) 
         axes = figure.add_subplot(rows, columns, place, projection=None if flat else "3d")
         (draw_curve if flat else draw_surface)(axes, polynomial, thinned(points, 3000))
         axes.set_title(plot_text(title), fontsize=10)
-    try:
-        figure.savefig(path, dpi=110)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
+    figure.savefig(path, dpi=110)

@@ -105,3 +105,17 @@ def test_set_overrides_the_file_which_overrides_the_defaults(tmp_path):
 def test_a_bad_setting_is_refused_by_name(tmp_path, text, cause):
     with pytest.raises(SettingsError, match=rf"settings\.yaml: .*{cause}"):
         settings_of(tmp_path, text)
+
+
+def test_the_demo_s_picture_overwrites_no_other_kind_of_file(ipoly, tmp_path):
+    (scan := tmp_path / "scan.ply").write_text("mine")
+    for picture, cause in ((scan, "must end in .png"), (tmp_path / "no" / "a.png", "folder")):
+        run = ipoly("demo", "--picture", picture)
+        assert (run.status, run.out) == (2, "")
+        assert cause in run.errors[0]
+    assert scan.read_text() == "mine"
+
+
+def test_an_error_of_the_system_names_its_file(ipoly, tmp_path):
+    (file := tmp_path / "file").touch()
+    assert ipoly("samples", file).errors == [f"ipoly: {file}: Not a directory"]
