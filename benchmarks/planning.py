@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks import planning_plots
 from benchmarks.data import ycb_library, ycb_meshes
-from benchmarks.planning_local import narrow_run, probe_run, sphere_run
+from benchmarks.planning_local import PROBE_BUDGET, narrow_run, probe_run, probe_to_end, sphere_run
 from benchmarks.planning_parts import families
 from benchmarks.planning_trials import Outcomes, paired, run_to_end, table
 from ipoly_ros.loop import Settings
@@ -17,9 +17,15 @@ from ipoly_ros.recognition.enrolment import enroll
 from ipoly_ros.recognition.library import Library
 from ipoly_ros.simulation.objects import demo_objects
 from ipoly_ros.simulation.rangefinder import RangefinderSettings
+from ipoly_ros.simulation.stage import demo_library
 
 BASELINES = ("farthest", "random")
 TABLE = RangefinderSettings(table=True)
+AT_FIXED_DISTANCES = {
+    "auto, 0.4 m": ("auto", 0.4),
+    "farthest, 0.25 m": ("farthest", 0.25),
+    "auto, 0.25 m": ("auto", 0.25),
+}
 FAMILIES = 24
 SPHERE_TRIALS = 20
 
@@ -29,10 +35,11 @@ def on_a_table(args: argparse.Namespace) -> Iterator[str]:
     meshes, library = ycb_meshes(args.data), ycb_library(args.data)
 
     def run(planner: str, name: str, seed: int):
-        settings = Settings().updated({"planning.planner": planner})
+        planner, standoff = AT_FIXED_DISTANCES.get(planner, (planner, 0.0))
+        settings = Settings().updated({"planning.planner": planner, "planning.standoff": standoff})
         return run_to_end(library, name, meshes[name], settings, TABLE, seed)
 
-    outcomes = paired(meshes, PLANNERS, args.repeats, args.seed, run)
+    outcomes = paired(meshes, [*PLANNERS, *AT_FIXED_DISTANCES], args.repeats, args.seed, run)
     yield from table(outcomes, BASELINES, travel=True)
     yield from _failures(outcomes)
     planning_plots.uncertainty(
@@ -69,8 +76,8 @@ def narrow(args: argparse.Namespace) -> Iterator[str]:
     planning_plots.uncertainty(outcomes, "A narrow camera", args.images / "planning-narrow.png")
 
 
-def probe(args: argparse.Namespace) -> Iterator[str]:
-    """The paper's sphere, and the built-in parts."""
+def sphere(args: argparse.Namespace) -> Iterator[str]:
+    """The probe on the paper's sphere."""
     criteria, spheres = ("det", "volume", "variance", "random"), {}
 
     def on_sphere(planner: str, _: str, seed: int):
@@ -84,12 +91,48 @@ def probe(args: argparse.Namespace) -> Iterator[str]:
     )
     yield f"\nMean squared distance from the true sphere at the end: {', '.join(errors)}\n"
     planning_plots.sphere(spheres, args.images / "planning-sphere.png")
-    parts = demo_objects()
 
-    def on_part(planner: str, name: str, seed: int):
-        return probe_run(name, parts[name], planner, seed)
 
-    yield from table(paired(parts, ("det", "random"), args.repeats, args.seed, on_part), ["random"])
+def probe(args: argparse.Namespace) -> Iterator[str]:
+    """The probe on the built-in parts and on every sixth public mesh, with no library."""
+    public = dict(list(ycb_meshes(args.data).items())[::6])
+    for meshes, models, repeats in (
+        (demo_objects(), demo_library(), 2 * args.repeats),
+        (public, ycb_library(args.data), 1),
+    ):
+
+        def to_variance(planner: str, name: str, seed: int, meshes=meshes, models=models):
+            return probe_run(models[name], meshes[name], planner, seed)
+
+        def to_end(planner: str, name: str, seed: int, meshes=meshes):
+            budget = {"planning.probe.max_contacts": PROBE_BUDGET}
+            return probe_to_end(Library([]), name, meshes[name], planner, seed, budget)
+
+        for title, run in (("the true variance", to_variance), ("the stop rule", to_end)):
+            yield f"\n{len(meshes)} objects, to {title}:\n"
+            yield from table(
+                paired(meshes, ("auto", "det", "random"), repeats, args.seed, run), ["random"]
+            )
+
+
+def touch(args: argparse.Namespace) -> Iterator[str]:
+    """Recognition by the probe: of objects in the library, and of each when it is left out."""
+    public = dict(list(ycb_meshes(args.data).items())[3::6])
+    for meshes, library, repeats in (
+        (demo_objects(), demo_library(), 2 * args.repeats),
+        (public, ycb_library(args.data), 1),
+    ):
+
+        def run(case: str, name: str, seed: int, meshes=meshes, library=library):
+            absent = {name, *library.lookalikes(name)} if case == "stranger" else ()
+            known = Library(model for model in library if model.name not in absent)
+            changes = {"perception.support": "level"} if case == "on a table" else {}
+            return probe_to_end(known, name, meshes[name], "auto", seed, changes)
+
+        outcomes = paired(meshes, ("floating", "on a table", "stranger"), repeats, args.seed, run)
+        yield f"\n{len(meshes)} objects, {len(library)} in the library:\n"
+        yield from table(outcomes, [])
+        yield from _failures(outcomes)
 
 
 def _failures(outcomes: Outcomes) -> Iterator[str]:
@@ -100,7 +143,14 @@ def _failures(outcomes: Outcomes) -> Iterator[str]:
                 yield f"- `{planner}`, {run.name}: {run.verdict}, {run.reason}, {run.views} views"
 
 
-CASES = {"table": on_a_table, "look-alikes": look_alikes, "narrow": narrow, "probe": probe}
+CASES = {
+    "table": on_a_table,
+    "look-alikes": look_alikes,
+    "narrow": narrow,
+    "sphere": sphere,
+    "probe": probe,
+    "touch": touch,
+}
 
 
 def main() -> None:

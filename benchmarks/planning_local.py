@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from benchmarks.planning_trials import Outcome
+from benchmarks.planning_trials import Outcome, verdict_of
 from ipoly_ros.estimation.posterior_patches import Patches
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import look_at, sphere_directions
@@ -20,6 +20,7 @@ from ipoly_ros.simulation.solids import ball
 
 NARROW = RangefinderSettings(width=120, height=120, field_of_view=0.12)
 NARROW_BUDGET = 150
+PROBE_BUDGET = 1000
 SPHERE_VARIANCE = 0.02
 """The paper's noise variance, and also its limit on the variance of the coefficients."""
 
@@ -43,13 +44,39 @@ def narrow_run(model: Model, mesh: Mesh, planner: str, seed: int) -> Outcome:
     return Outcome(model.name, "short", "", NARROW_BUDGET, status.travel, tuple(variances))
 
 
-def probe_run(name: str, mesh: Mesh, planner: str, seed: int) -> Outcome:
-    """Count a probe's measurements on a part, with the default settings and a larger budget."""
-    changes = {"planning.sensor": "probe", "planning.planner": planner, "planning.seed": seed}
-    settings = Settings().updated({**changes, "planning.probe.max_contacts": 1000})
-    trial = Trial.draw(mesh, np.random.default_rng(seed), RangefinderSettings(), settings.planning)
-    steps = explore(loop := Loop(Library([]), settings), trial.sensor, trial.start)
-    return _outcome(name, [status.tracks[0].variance for _, status in steps], loop.status)
+def probe_run(model: Model, mesh: Mesh, planner: str, seed: int) -> Outcome:
+    """Count a probe's measurements until the variance over the true surface is below the limit."""
+    limit = Settings().stop.variance
+    changes = {"stop.variance": 0.0, "planning.probe.max_contacts": PROBE_BUDGET}
+    loop, trial = _probe_trial(Library([]), mesh, planner, seed, changes)
+    truth = Patches(model.points[:512], model.normals[:512], 1.0).transformed(trial.T_world_model)
+    for _, status in explore(loop, trial.sensor, trial.start):
+        posterior = status.tracks[0].posterior
+        if posterior.principal(posterior.gram(truth))[0][0] < limit:
+            return Outcome(model.name, "reached", "", status.views, status.travel, ())
+    return Outcome(model.name, "short", "", PROBE_BUDGET, status.travel, ())
+
+
+def probe_to_end(
+    library: Library, name: str, mesh: Mesh, planner: str, seed: int, changes: dict
+) -> Outcome:
+    """Run a probe until its stop rule ends it. With no library, only the reason is judged."""
+    loop, trial = _probe_trial(library, mesh, planner, seed, changes)
+    *_, (_, status) = explore(loop, trial.sensor, trial.start)
+    outcome = _outcome(name, [], status)
+    if not len(library) or not status.tracks:
+        return outcome
+    return replace(outcome, verdict=verdict_of(status.tracks[0].result, library, name, trial))
+
+
+def _probe_trial(
+    library: Library, mesh: Mesh, planner: str, seed: int, changes: dict
+) -> tuple[Loop, Trial]:
+    own = {"planning.sensor": "probe", "planning.planner": planner, "planning.seed": seed}
+    settings = Settings().updated(own | changes)
+    sensor = RangefinderSettings(table=settings.perception.support == "level")
+    trial = Trial.draw(mesh, np.random.default_rng(seed), sensor, settings.planning)
+    return Loop(library, settings), trial
 
 
 @dataclass(frozen=True)

@@ -62,19 +62,23 @@ def run_to_end(
 ) -> Outcome:
     """Run the loop, with its own segmentation, until its stop rule ends it."""
     settings = settings.updated({"planning.seed": seed})
-    trial = Trial.draw(mesh, np.random.default_rng(seed), sensor, settings.planning, upright)
+    usual = Settings().planning  # Every planner starts from the same view, whatever its stand-off.
+    trial = Trial.draw(mesh, np.random.default_rng(seed), sensor, usual, upright)
     loop, variances, pose = Loop(library, settings), [], trial.start
     while pose is not None:
         status = loop.update(replace(trial.sensor.capture(pose), mask=None))
         variances.append(max((track.variance for track in status.tracks), default=np.nan))
         pose = status.next_view
-    verdicts = [_verdict(track.result, library, name, trial) for track in status.tracks]
+    verdicts = [verdict_of(track.result, library, name, trial) for track in status.tracks]
     verdict = "wrong" if "wrong" in verdicts else verdicts[0] if len(verdicts) == 1 else "undecided"
     reason = status.reason or "no object in sight"
     return Outcome(name, verdict, reason, len(variances), status.travel, tuple(variances))
 
 
-def _verdict(result, library: Library, name: str, trial: Trial) -> str:
+def verdict_of(result, library: Library, name: str, trial: Trial) -> str:
+    """Judge a result. Of an object that the library lacks, `unknown` is right."""
+    if name not in library:
+        return {"recognized": "wrong", "unknown": "right", "ambiguous": "undecided"}[result.state]
     model = library[name]
     if result.state == "recognized":
         near = add_s(model.points, result.pose, trial.T_world_model) < 0.05 * model.size
@@ -98,7 +102,7 @@ def interval(values: Sequence[float], baseline: Sequence[float] | None = None) -
 def table(outcomes: Outcomes, baselines: Sequence[str], travel: bool = False) -> Iterator[str]:
     """Yield a Markdown table of each planner, and of its ratios to the baselines."""
     head = ["Planner", "Views", *(f"Views / `{name}`" for name in baselines)]
-    head += ["Travel (m)", f"Travel / `{baselines[0]}`"] * travel
+    head += ["Travel (m)", f"Travel / `{baselines[0]}`"] if travel else []
     counted = sorted({run.verdict for runs in outcomes.values() for run in runs})
     yield "| " + " | ".join([*head, *(verdict.capitalize() for verdict in counted)]) + " |"
     yield "|" + " --- |" * (len(head) + len(counted))

@@ -33,6 +33,7 @@ from ipoly_ros.planning.candidates import (
 )
 from ipoly_ros.planning.outlook import Outlook, survey
 from ipoly_ros.planning.planners import score
+from ipoly_ros.planning.probe_lines import Lines
 from ipoly_ros.planning.probe_run import ProbeRun
 from ipoly_ros.planning.settings import PlanningSettings, StopSettings
 from ipoly_ros.planning.status import Journey, Status
@@ -148,12 +149,14 @@ class Loop:
         track.id = next(self._ids)
         level = settings.perception.support == "level"
         floor = settings.perception.table_height if level else -np.inf
-        confidence = settings.recognition.confidence
-        return ProbeRun(track, settings.planning, settings.stop, confidence, floor, self.reachable)
+        lines = Lines(settings.planning, floor, self.reachable)
+        return ProbeRun(
+            track, settings.planning, settings.stop, settings.recognition.confidence, lines
+        )
 
     def _follow(self, views: list[View], frame: Frame, pose: np.ndarray, sight: Sight) -> bool:
         """Bring the tracks up to date with a frame's views, and return whether any changed."""
-        owned, strays, afresh = self._share_out(views, frame, pose)
+        owned, strays, afresh = self._share_out(views, frame, pose, sight)
         missed = [track for track in self._tracks if track not in owned]
         gone = [track for track in missed if is_gone(track, frame)]
         if len(strays) == len(gone) == 1:
@@ -161,10 +164,12 @@ class Loop:
             owned[gone.pop()] = strays.pop()
         elif len(strays) == len(missed) == 1 and continues(strays[0], missed[0], pose, sight):
             owned[missed[0]] = strays.pop()
-        changes = [_offer(track, view, track in afresh) for track, view in owned.items()]
+        changes = [
+            _offer(track, view, pose, sight, track in afresh) for track, view in owned.items()
+        ]
         tracks = [track for track in self._tracks if track not in gone]
         for view in strays[: self.settings.perception.max_objects - len(tracks)]:
-            if _offer(track := self._new_track(), view):
+            if _offer(track := self._new_track(), view, pose, sight):
                 track.id = next(self._ids)
                 tracks.append(track)
         if any(changes) or tracks != self._tracks:
@@ -174,7 +179,7 @@ class Loop:
         return False
 
     def _share_out(
-        self, views: list[View], frame: Frame, pose: np.ndarray
+        self, views: list[View], frame: Frame, pose: np.ndarray, sight: Sight
     ) -> tuple[dict[Track, View], list[View], set[Track]]:
         """Return each track's view, the views of no track, and the tracks that must start again.
 
@@ -185,16 +190,16 @@ class Loop:
         repeat = self._journey.repeats(pose, REPEAT_DISTANCE, REPEAT_ANGLE)
         for track, pieces in assigned.items():
             doubtful = len(pieces) > 1 and track.result.state == "unknown" and not repeat
-            several = doubtful and any(map(self._is_recognisable, pieces))
+            several = doubtful and any(self._is_recognisable(p, pose, sight) for p in pieces)
             owned[track] = pieces[0] if several else joined(pieces)
             strays += pieces[1:] if several else []
             if several or has_changed(track, owned[track], frame):
                 afresh.add(track)
         return owned, strays, afresh
 
-    def _is_recognisable(self, view: View) -> bool:
+    def _is_recognisable(self, view: View, pose: np.ndarray, sight: Sight) -> bool:
         track = self._new_track()
-        return _offer(track, view) and track.result.state == "recognized"
+        return _offer(track, view, pose, sight) and track.result.state == "recognized"
 
     def _record(self, pose: np.ndarray) -> bool:
         """Note where the sensor is, and return whether that makes a new view."""
@@ -254,9 +259,9 @@ class Loop:
         return lines
 
 
-def _offer(track: Track, view: View, afresh: bool = False) -> bool:
+def _offer(track: Track, view: View, pose: np.ndarray, sight: Sight, afresh: bool = False) -> bool:
     """Update a track, passing over a view that shows too little of its object."""
     try:
-        return track.update(view, afresh)
+        return track.update(view, pose, sight, afresh)
     except InputError:
         return False

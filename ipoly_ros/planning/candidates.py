@@ -23,7 +23,7 @@ REPEAT_DISTANCE, REPEAT_ANGLE = 0.005, 0.02
 """A frame within this distance (m) and angle (rad) of the last view repeats it."""
 ROLLS = (np.pi / 2, -np.pi / 2, np.pi)
 CLOSE_GAP = 0.18
-"""A close view stays this far from a ball round the object (m), or `min_range` if that is more."""
+"""A close view stays this far from the object (m), or `min_range` if that is more."""
 
 
 def candidate_poses(
@@ -49,17 +49,17 @@ def candidate_poses(
 
 
 def close_poses(poses: np.ndarray, outline: np.ndarray, sight: Sight) -> np.ndarray:
-    """Return the poses moved in along their axes, as far as a ball round some points allows.
+    """Return the poses moved in along their axes, while some points stay in sight and in range.
 
-    The way round an object is shorter there. All of the ball stays in sight, and at a distance.
-    Poses that can hardly move in are left out.
+    The way round an object is shorter there. Poses that can hardly move in are left out.
     """
-    settings, (centre, radius) = sight.settings, _bounding_ball(outline)
-    offsets, axes = centre - poses[:, :3, 3], poses[:, :3, 2]
-    ahead = (offsets * axes).sum(axis=1)
-    beside = np.linalg.norm(offsets - ahead[:, None] * axes, axis=1)
-    in_sight = (radius + beside) / math.sin(sight.half_angle)
-    ways = ahead - np.maximum(in_sight, radius + max(CLOSE_GAP, 1.05 * settings.min_range))
+    settings, axes = sight.settings, poses[:, :3, 2]
+    eyes, points = poses[:, :3, 3] - outline[0], outline - outline[0]
+    ahead = axes @ points.T - (axes * eyes).sum(axis=1, keepdims=True)
+    squares = (eyes**2).sum(axis=1, keepdims=True) + (points**2).sum(axis=1) - 2 * eyes @ points.T
+    aside = np.sqrt(np.maximum(squares - ahead**2, 0.0))
+    gap = max(CLOSE_GAP, 1.05 * settings.min_range)
+    ways = (ahead - np.maximum(aside / math.tan(sight.half_angle), gap)).min(axis=1)
     close = poses.copy()
     close[:, :3, 3] += ways[:, None] * axes
     return close[ways > SAME_VIEW * settings.usual_standoff]
@@ -115,19 +115,15 @@ def _directions(settings: PlanningSettings, support: np.ndarray | None) -> np.nd
     return cap @ z_onto(support[:3]).T
 
 
-def _bounding_ball(points: np.ndarray) -> tuple[np.ndarray, float]:
-    axes_first = points.T.copy()
-    centre = (axes_first.min(axis=1) + axes_first.max(axis=1)) / 2
-    return centre, math.sqrt(((axes_first - centre[:, None]) ** 2).sum(axis=0).max())
-
-
 def _aims(points: np.ndarray, outwards: np.ndarray, sight: Sight) -> np.ndarray:
     """Return where to aim from each direction."""
-    centre, radius = _bounding_ball(points)
+    axes_first = points.T.copy()
+    centre = (axes_first.min(axis=1) + axes_first.max(axis=1)) / 2
+    offsets = points - centre
+    radius = math.sqrt((offsets * offsets).sum(axis=1).max())
     spill = 1.0 - sight.settings.usual_standoff * math.tan(sight.half_angle) / radius
     if spill <= 0:
         return np.broadcast_to(centre, outwards.shape)
-    offsets = points - centre
     # Stretched to a ball, a long object gets as many aims along its sides as at its ends.
     spreads, axes = np.linalg.eigh(offsets.T @ offsets)
     round_offsets = (offsets @ axes / np.sqrt(spreads + 1e-3 * spreads[-1])) @ axes.T

@@ -29,7 +29,7 @@ MODEL_ERROR = 0.003
 STRAY = 4.0
 """No contact counts as more than this many standard deviations off a surface."""
 CROSSING_COST = 4.0
-"""What a surface pays if the probe passed through it. Near an edge, a right one may."""
+"""What a surface pays if the probe passed through it."""
 NEIGHBOURS = 4
 REFUTED = 5.0
 """The log-odds of a stranger at which a fit is not worth testing further."""
@@ -43,7 +43,7 @@ class Touches:
 
     Attributes:
         contacts: With the directions from which they were made.
-        ways: Points (lines, n, 3) that it passed through, on the lines that a model chose.
+        ways: Points (lines, n, 3) that it passed, on lines aimed well inside a model's face.
         noise: The standard deviation of a contact (m).
     """
 
@@ -100,15 +100,21 @@ class Fit:
 
     @cached_property
     def squares(self) -> np.ndarray:
-        """Each contact's squared offset, up to that of a stray."""
-        return np.minimum(self.offsets(self.touches.contacts.points), STRAY) ** 2
+        """Each contact's squared offset, up to that of a stray.
+
+        From inside a wall, the look-up may find its far side. So it is also tried from further out.
+        """
+        contacts = self.touches.contacts
+        further_out = self.offsets(contacts.points + 2.0 * self.sigma * contacts.normals) + 2.0
+        return np.minimum(self.offsets(contacts.points), further_out).clip(max=STRAY) ** 2
 
     @cached_property
     def crossings(self) -> int:
-        """How many times the probe passed through the surface, or grazed it."""
+        """How many times the probe passed through the surface. Running along it is not that."""
         ways = self.touches.ways
         offsets = self.offsets(ways.reshape(-1, 3)).reshape(ways.shape[:2])
-        return int(np.count_nonzero((offsets < 1.0).any(axis=1)))
+        near = np.count_nonzero(offsets < 1.0, axis=1)
+        return int(np.count_nonzero((near > 0) & (near < 4)))
 
     @cached_property
     def cost(self) -> float:
@@ -126,7 +132,7 @@ class Fit:
         count = len(self.squares)
         all_over = 3.0 * ((self.squares.sum() - count) / math.sqrt(2 * count) - 3.0)
         in_one_place = self.squares[self.touches.neighbours].sum(axis=1).max() - 26.0
-        return max(all_over, in_one_place, 2.0 * (self.crossings - 4 - 0.03 * count))
+        return max(all_over, in_one_place, 2.0 * (self.crossings - 3 - 0.015 * count))
 
     def same_pose(self, other: Fit) -> bool:
         """Return whether another fit of the model puts its surface in the same place."""

@@ -22,7 +22,7 @@ class ProbeSettings(SettingsGroup):
     noise: float = setting(0.001, "Standard deviation of a contact from the surface (m).", 1e-7)
     radius: float = setting(0.05, "Rough radius of the object, for the prior (m).", 1e-4)
     degree: int = setting(2, "Degree of the estimated surface.", 2, 6)
-    max_contacts: int = setting(400, "The budget of measurements.", 1, 5000)
+    max_contacts: int = setting(600, "The budget of measurements.", 1, 5000)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ FIRST_AIM, AIM = 0.45, 0.6
 """The shares of the variance limit that the rough and the full forecast of a tour should reach."""
 ENOUGH_OF_IDENTITY = 0.5
 """A tour must test the rivals this well, as a share of the best view's squared gain."""
+FALL = 0.45
+"""Near the limit, this share of the present variance stands in for it: small steps often fail."""
 NO_VIEW = -1
 
 
@@ -30,6 +32,7 @@ def plan_tour(outlook: Outlook, here: np.ndarray, limit: float) -> np.ndarray:
     added, tests = _terms(outlook)
     variances = outlook.variances[: outlook.added.shape[1]]
     further_view = settings.view_cost + 0.75 * settings.usual_standoff
+    limit = min(limit, FALL * variances[0])
     best, least = np.empty(0, int), np.inf
     for views, most, attempts in SEARCHES:
         some = np.arange(0, len(added), math.ceil(len(added) / most) | 1)
@@ -46,6 +49,8 @@ def plan_tour(outlook: Outlook, here: np.ndarray, limit: float) -> np.ndarray:
             cost += further_view * _further_views(left)
             if cost < least:
                 best, least = some[tour], cost
+            if abs(left - AIM) < 0.1:
+                break
             aim *= (AIM / left) ** 0.8
     return best
 

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ipoly_ros.estimation.posterior import Posterior, PosteriorSettings
-from ipoly_ros.estimation.posterior_patches import Patches
+from ipoly_ros.estimation.posterior_patches import NO_PATCHES, Patches
 from ipoly_ros.estimation.samples import thinned
 from ipoly_ros.geometry.camera import DepthImage
 from ipoly_ros.geometry.poses import transform_points
 from ipoly_ros.geometry.view import Frame, View
 from ipoly_ros.planning.stop import Reason, final_result
+from ipoly_ros.planning.visibility import Sight
 
 if TYPE_CHECKING:
     from ipoly_ros.recognition.belief import Belief
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 SAMPLES = 256
 """Patches of the surface that the planner expects."""
+OUTLINE = 96
 IMPROBABLE = 0.02
 KEPT_VIEWS = 48
 KEPT_POINTS = 20_000
@@ -60,6 +62,7 @@ class Track:
         self.posterior = Posterior(settings)
         self.views: list[View] = []
         self.looks: deque[np.ndarray] = deque(maxlen=KEPT_LOOKS)
+        self._cut_off = NO_PATCHES
         self.variance = math.inf
         self.reason: Reason | None = None
 
@@ -73,9 +76,10 @@ class Track:
         """A bounded, even sample (n, 3) of the measured surface, in the fixed frame."""
         return self.posterior.patches.points
 
-    def update(self, view: View, afresh: bool = False) -> bool:
+    def update(self, view: View, pose: np.ndarray, sight: Sight, afresh: bool = False) -> bool:
         """Take a view in, and return whether it changed anything that planning depends on.
 
+        `pose` is the optical frame's.
         With `afresh`, or if the belief finds a contradiction, all earlier views are dropped.
 
         Raises:
@@ -88,12 +92,14 @@ class Track:
         self.belief, self.restarted = belief, afresh or belief.restarted
         if self.restarted:
             self.posterior = Posterior(self.posterior.settings)
-            self.views, self.reason = [], None
+            self.views, self.reason, self._cut_off = [], None, NO_PATCHES
             self.looks.clear()
             seen = self.posterior.patches_of(view)
         grew = self.posterior.add(seen, view.T_world_sensor[:3, 3])
         if grew:
             self._keep(view)
+            guessed = (self._cut_off + sight.beyond(pose, seen)).coarsened(seen.spacing)
+            self._cut_off = guessed[self.posterior.patches.gaps(guessed.points) > seen.spacing]
         elif before is not None and (before.state, before.label) == (result.state, result.label):
             return False
         self.expected = self.expected_surface(SAMPLES)
@@ -103,7 +109,8 @@ class Track:
         """Return about `count` patches of the whole surface, seen or not, in the fixed frame."""
         result = self.belief.result
         if result.label is None:
-            return self.posterior.closed_surface(count)
+            closed = self.posterior.closed_surface(count)
+            return closed + self._cut_off.coarsened(closed.spacing)
         return model_patches(self.library[result.label], count).transformed(
             result.candidates[0].pose
         )
@@ -114,11 +121,13 @@ class Track:
         if result.label is None or result.unknown_probability > IMPROBABLE:
             return None
         rivals = [
-            transform_points(rival.pose, self.library[rival.label].points[:SAMPLES])
+            transform_points(rival.pose, self.library[rival.label].points[:OUTLINE])
             for rival in result.hypotheses[1:]
             if rival.probability > IMPROBABLE
         ]
-        return np.vstack([self.expected.points, self.points, *rivals])
+        return np.vstack(
+            [self.expected.points[:OUTLINE], thinned(self.points, OUTLINE // 2), *rivals]
+        )
 
     def _keep(self, view: View) -> None:
         if len(self.views) == KEPT_VIEWS:

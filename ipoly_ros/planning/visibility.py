@@ -26,6 +26,8 @@ from ipoly_ros.geometry.view import Frame, View
 from ipoly_ros.kernels import kernel, step
 from ipoly_ros.planning.settings import PlanningSettings
 
+ONWARD = 4.0
+"""Surface that was cut off is expected to go on for this many patches."""
 BUFFER = 64
 """The most cells on a side of the depth buffer that finds occlusions."""
 
@@ -50,6 +52,20 @@ class Sight:
     def grazing(self) -> float:
         """The least cosine of incidence at which surface is surely measured."""
         return math.cos(self.settings.max_incidence)
+
+    def beyond(self, pose: np.ndarray, seen: Patches) -> Patches:
+        """Return where surface that the field of view cut off goes on, in its tangent planes.
+
+        An object that only lies at the side of the field is not taken as cut off.
+        """
+        rays = seen.points - pose[:3, 3]
+        ahead = rays @ pose[:3, 2]
+        aside = rays - ahead[:, None] * pose[:3, 2]
+        radii, rims = np.linalg.norm(aside, axis=1), ahead * math.tan(self.half_angle)
+        cut = (radii > np.maximum(rims - seen.spacing, 0.0)) & (radii < rims / 2).any()
+        normals, outward = seen.normals[cut], aside[cut] / radii[cut, None]
+        onward = outward - (outward * normals).sum(axis=1, keepdims=True) * normals
+        return Patches(seen.points[cut] + ONWARD * seen.spacing * onward, normals, seen.spacing)
 
     def visibility(
         self,

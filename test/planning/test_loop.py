@@ -15,7 +15,7 @@ from ipoly_ros.recognition.metrics import add_s
 from ipoly_ros.simulation.objects import demo_objects
 from ipoly_ros.simulation.rangefinder import Rangefinder, RangefinderSettings
 from ipoly_ros.simulation.run import explore
-from ipoly_ros.simulation.solids import block, joined
+from ipoly_ros.simulation.solids import block, joined, lathe
 from ipoly_ros.simulation.stage import demo_library, random_poses
 
 PARTS = demo_objects()
@@ -97,6 +97,15 @@ def test_the_forecast_of_a_view_is_near_what_it_then_leaves():
         forecast = survey(status.tracks, status.candidates, sight)[0].variance_after(np.array([0]))
         errors.append(loop.update(sensor.capture(status.next_view)).tracks[0].variance / forecast)
     assert np.median(np.abs(np.log(errors))) < 0.35
+
+
+def test_a_narrow_camera_follows_a_long_object_to_its_ends():
+    rod = lathe([(0.012, -0.06), (0.012, -0.03), (0.004, -0.025), (0.004, 0.11)])
+    loop = make_loop({"perception.support": "none", "stop.max_views": 60}, Library([]))
+    sensor = camera(rod, width=120, height=120, field_of_view=0.12, table=False)
+    *_, (_, status) = explore(loop, sensor, look_at((0.4, 0, -0.04), (0, 0, -0.04)))
+    assert status.reason == "unknown"
+    assert np.ptp(status.tracks[0].points[:, 2]) > 0.15
 
 
 def test_the_same_input_gives_the_same_run():

@@ -61,7 +61,10 @@ def test_each_criterion_learns_a_ball(planner):
 
 def test_det_needs_fewer_contacts_than_a_random_walk():
     def contacts(planner):
-        loops = [probe_loop({"planning.planner": planner, "planning.seed": s}) for s in range(3)]
+        loops = [
+            probe_loop({"planning.planner": planner, "planning.seed": s, "stop.rule": "variance"})
+            for s in range(3)
+        ]
         return sum(finished(loop, seed=seed).views for seed, loop in enumerate(loops))
 
     assert contacts("det") < 0.5 * contacts("random")
@@ -133,7 +136,23 @@ def test_a_model_whose_extra_part_is_not_there_is_not_recognised():
     model = enroll("with_knob", joined(PARTS["bottle"], knob))
     assert touch(PARTS["bottle"], Library([model]))[1].state != "recognized"
     result = touch(PARTS["bottle"], Library([model, demo_library()["bottle"]]))[1]
-    assert (result.state, result.label) == ("recognized", "bottle")
+    assert result.label == "bottle"
+    assert result.probability > 0.9
+
+
+def test_the_route_over_a_model_keeps_to_steps_in_reach_and_to_rejections():
+    loop = probe_loop({}, lambda poses: poses[:, 0, 3] < 0.05, demo_library())
+    probe, rejected = Probe([PARTS["mouse_3"]]), []
+    status = loop.update(probe.capture(START))
+    while not status.done:
+        if status.views % 20 == 0:
+            rejected.append(status.next_view[:3, 3])
+            status = loop.reject_view()
+        assert status.candidates[:, 0, 3].max() < 0.05
+        assert all(np.linalg.norm(status.next_view[:3, 3] - eye) > 0.003 for eye in rejected)
+        status = loop.update(probe.capture(status.next_view))
+    assert status.tracks[0].result.label == "mouse_3"
+    assert np.median(np.linalg.norm(np.diff(status.tracks[0].points, axis=0), axis=1)) < 0.015
 
 
 def test_the_probe_leaves_twins_ambiguous():

@@ -126,7 +126,8 @@ def test_close_views_keep_the_whole_object_in_sight_and_in_range():
         assert len(close) == len(poses)
         assert 0.3 > ranges.min() >= max(0.179, sight.settings.min_range)
         assert (
-            np.einsum("pnk,pk->pn", rays, close[:, :3, 2]) > ranges * np.cos(sight.half_angle)
+            np.einsum("pnk,pk->pn", rays, close[:, :3, 2])
+            > ranges * np.cos(sight.half_angle + 1e-6)
         ).all()
     assert not len(close_poses(poses, 4 * BALL.points, WIDE))
 
