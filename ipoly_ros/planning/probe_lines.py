@@ -57,7 +57,8 @@ class Lines:
     def poses(self, lines: Patches) -> tuple[np.ndarray, np.ndarray]:
         """Return the starts of the lines that are permitted and in reach, and which those are."""
         usable = self.permitted(lines)
-        poses, usable[usable] = within_reach(self._starts(lines[usable]), self._reachable)
+        poses, reached = within_reach(self._starts(lines[usable]), self._reachable)
+        usable[np.flatnonzero(usable)] = reached
         return poses, usable
 
     def local_poses(self, posterior: ContactPosterior) -> np.ndarray:

@@ -23,6 +23,8 @@ NEAR_A_STRAY, WHERE_RIVALS_DIFFER = 0.35, 0.15
 """The distance shrinks to these shares of itself."""
 LEAST_TESTED, MOST_MISSING = 0.4, 0.005
 """The shares of a model's surface that must be touched, and that may have been sought in vain."""
+MOST_NOISE = 0.05
+"""Contacts whose error passes this share of a model's size cannot test it."""
 SAME_SIDE = -0.3
 """A step may turn the normal to this cosine: over an edge, but not through a wall."""
 ALONG_APPROACH = np.linspace(0.1, 1.0, 10)
@@ -70,17 +72,15 @@ class Route:
             offsets = rival.offsets(places.points)
             within[offsets > max(1.0, 0.6 * offsets.max(initial=0.0))] = WHERE_RIVALS_DIFFER * usual
         gaps = _gaps_with_relief(places, contacts)
-        sought = lines.tried.gaps(places.points, places.normals) < within.clip(
-            max=NEAR_A_STRAY * usual
-        )
+        aimed = lines.tried.gaps(places.points, places.normals)
+        sought = aimed < within.clip(max=NEAR_A_STRAY * usual)
         self._open = lines.refused.gaps(places.points, places.normals) > lines.refused.spacing / 2
         self.goals = (gaps > within) & ~sought & self._open
         every = self._every.transformed(fit.pose)
         touched = np.mean(contacts.gaps(every.points, every.normals) <= usual)
         missing = np.count_nonzero(contacts.gaps(places.points[sought]) > usual) / len(every)
-        self.is_tested = bool(
-            touched > LEAST_TESTED and missing < MOST_MISSING and not self.goals.any()
-        )
+        found = bool(touched > LEAST_TESTED and missing < MOST_MISSING)
+        self.is_tested = found and fit.sigma < MOST_NOISE * fit.model.size and not self.goals.any()
 
     def next_steps(self, here: Patches) -> tuple[Patches, np.ndarray]:
         """Return the lines within a step of one, with gains that lead to the nearest goal.
@@ -124,16 +124,9 @@ def _is_off_edges(model: Model, places: Patches) -> np.ndarray:
 
 def _gaps_with_relief(places: Patches, contacts: Patches) -> np.ndarray:
     """Return each place's distance to the nearest contact on its side, with heights stretched."""
-    points, normals, others, facing = (
-        np.asarray(each, np.float32)
-        for each in (
-            places.points - contacts.points[0],
-            places.normals,
-            contacts.points - contacts.points[0],
-            contacts.normals,
-        )
-    )
+    points, others = places.points - contacts.points[0], contacts.points - contacts.points[0]
+    points, others, normals = (each.astype(np.float32) for each in (points, others, places.normals))
     heights = normals @ others.T - (normals * points).sum(axis=1, keepdims=True)
     squares = (RELIEF**2 - 1) * heights**2 - 2 * points @ others.T + (others**2).sum(axis=1)
-    squares[normals @ facing.T < 0] = np.inf
+    squares[normals @ contacts.normals.astype(np.float32).T < 0] = np.inf
     return np.sqrt(np.maximum(squares.min(axis=1) + (points**2).sum(axis=1), 0.0))

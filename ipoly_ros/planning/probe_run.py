@@ -158,7 +158,7 @@ class ProbeRun:
         if self._route is None or not self._route.leads_over(best):
             self._route = Route(best, self.planning.probe, self.lines)
         others = zip(self._rivals.fits[1:], self._rivals.chances[1:], strict=True)
-        rivals = [fit for fit, chance in others if chance > (1 - self.confidence) / 10]
+        rivals = [fit for fit, chance in others if chance > max(1 - self.confidence, 1e-3) / 10]
         self._route.update(best, rivals[:MOST_RIVALS], self.lines)
         return self._route
 
