@@ -51,9 +51,7 @@ def test_the_probe_feels_its_way_to_a_result(ros, library):
     files = [*SIM, share_path("config", "probe.yaml")]
     ros.start("rangefinder", files)
     ros.start("recognizer", files, {"pose_source": "topic", "library": str(library)})
-    (detection,), (truth,) = run_to_the_end(ros)
-    answers = [result.hypothesis.class_id for result in detection.results]
-    assert truth.results[0].hypothesis.class_id in answers
+    assert check(*run_to_the_end(ros))
 
 
 @pytest.mark.parametrize("objects", ["teapot", ""])
