@@ -93,14 +93,16 @@ def maximise(
     free = len(coefficients) - 1
     coefficients = coefficients / math.sqrt(coefficients @ coefficients)
     here = linearise(coefficients, degree, points, sigma)
-    damping, sigma_precision = 1e-7, max(0.05, 2 / math.sqrt(len(points)))
+    damping = 1e-7
     for _ in range(steps):
         damped = here.normal.copy()
         diagonal = damped.reshape(-1)[:: free + 2]
         diagonal += damping * sum(diagonal.tolist()) / free + 1e-200
         change = lapack.dposv(damped.T, here.pull, lower=True, overwrite_a=True)[1]
         shown = here.sigma(free)
-        settled = abs(shown - sigma) < sigma_precision * sigma
+        # Sigma only weighs outliers, so where there are none its exact value changes nothing.
+        slack = 0.15 if here.inliers > 0.99 * len(points) else 0.05
+        settled = abs(shown - sigma) < slack * sigma
         if settled and change @ here.pull < max(0.1, 1e-4 * len(points)) * sigma**2:
             break
         trial = coefficients - change
