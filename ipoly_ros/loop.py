@@ -29,6 +29,7 @@ from ipoly_ros.planning.candidates import (
     candidate_poses,
     close_poses,
     distances_between,
+    is_too_close,
     within_reach,
 )
 from ipoly_ros.planning.outlook import Outlook, survey
@@ -94,6 +95,7 @@ class Loop:
         self.support: np.ndarray | None = None
         self._tracks: list[Track] = []
         self._journey = Journey()
+        self._may_come_close = not self.settings.planning.standoff
         self._rng = np.random.default_rng(self.settings.planning.seed)
         self._probe: ProbeRun | None = None
         if self.settings.planning.sensor == "probe":
@@ -128,6 +130,8 @@ class Loop:
             self._journey = Journey()
         if self._record(pose) or changed:
             self._sight = sight
+            if self._may_come_close and self._tracks[0].result.label:
+                self._may_come_close = not is_too_close(pose, self._tracks[0].expected, views)
             self._plan()
         return self.status
 
@@ -232,18 +236,25 @@ class Loop:
         planning, surfaces = self.settings.planning, [track.expected for track in self._tracks]
         poses = candidate_poses(surfaces, path[-1], self.support, self._sight)
         outline = self._tracks[0].outline() if len(surfaces) == 1 else None
-        if outline is not None and not planning.standoff:
+        if outline is not None and self._may_come_close:
             poses = np.concatenate([poses, close_poses(poses, outline, self._sight)])
         poses = poses[allowed(poses, [*self._journey.rejected, *path], planning)]
         return within_reach(poses, self.reachable)[0]
 
     def _reason(self, outlook: Outlook) -> Reason | None:
         stop, confidence = self.settings.stop, self.settings.recognition.confidence
-        if reason := verdict(outlook.track.belief.result, outlook.variances, stop, confidence):
+        reason = verdict(outlook.track.belief.result, outlook.variances, stop, confidence)
+        if reason and not (reason == "unknown" and self._goes_round(outlook)):
             return reason
         if not outlook.has_more_to_show(not shape_is_known(outlook.variances, stop)):
             return "nothing left to see"
         return "out of budget" if self._journey.views >= stop.max_views else None
+
+    def _goes_round(self, outlook: Outlook) -> bool:
+        """A lone stranger may be saved, and is then known only from the sides that were seen."""
+        stop = self.settings.stop
+        may_go_on = stop.rule == "both" and self._journey.views < stop.max_views
+        return may_go_on and len(self._tracks) == 1 and outlook.has_unseen_side
 
     def _warnings(self) -> list[str]:
         lines, limit = [], DISAGREEMENT * max(self.settings.recognition.pose_error, 0.001)

@@ -10,7 +10,9 @@ import numpy as np
 from ipoly_ros.errors import InputError
 from ipoly_ros.estimation.posterior_patches import Patches, z_onto
 from ipoly_ros.estimation.posterior_prior import directions
+from ipoly_ros.estimation.samples import thinned
 from ipoly_ros.geometry.poses import look_at, rotation_about
+from ipoly_ros.geometry.view import View
 from ipoly_ros.planning.settings import PlanningSettings
 from ipoly_ros.planning.visibility import Sight
 
@@ -24,6 +26,8 @@ REPEAT_DISTANCE, REPEAT_ANGLE = 0.005, 0.02
 ROLLS = (np.pi / 2, -np.pi / 2, np.pi)
 CLOSE_GAP = 0.18
 """A close view stays this far from the object (m), or `min_range` if that is more."""
+BLIND_WITHIN, BLIND_DEPTH = 0.3, 0.02
+"""Surface within the first range (m) is lost to the sensor if this depth of it gave no points."""
 
 
 def candidate_poses(
@@ -63,6 +67,13 @@ def close_poses(poses: np.ndarray, outline: np.ndarray, sight: Sight) -> np.ndar
     close = poses.copy()
     close[:, :3, 3] += ways[:, None] * axes
     return close[ways > SAME_VIEW * settings.usual_standoff]
+
+
+def is_too_close(pose: np.ndarray, surface: Patches, views: Sequence[View]) -> bool:
+    """Return whether a sensor near a surface measured nothing as near: it is blind there."""
+    gap = np.linalg.norm(surface.points - pose[:3, 3], axis=1).min(initial=np.inf)
+    ranges = (np.linalg.norm(thinned(view.points, 500), axis=1).min() for view in views)
+    return bool(gap < BLIND_WITHIN and min(ranges, default=np.inf) > gap + BLIND_DEPTH)
 
 
 def allowed(

@@ -108,13 +108,18 @@ class Outlook:
         """How much of what tells the rivals apart each pose would show, from 0 to 1."""
         return identity_gains(self.track, self.poses, self.others, self.sight)
 
+    @property
+    def has_unseen_side(self) -> bool:
+        """Whether some pose would show enough new surface to be worth a view."""
+        return bool(self.coverage.max(initial=0.0) > WORTH_A_VIEW)
+
     def has_more_to_show(self, needs_shape: bool) -> bool:
         """Return whether any pose could help the stop rule."""
         if needs_shape and len(self.unseen):
             return True
         if not len(self.poses):
             return False
-        return max(self.coverage.max(), self.identity.max()) > WORTH_A_VIEW
+        return self.has_unseen_side or self.identity.max() > WORTH_A_VIEW
 
 
 def survey(tracks: Sequence[Track], poses: np.ndarray, sight: Sight) -> list[Outlook]:

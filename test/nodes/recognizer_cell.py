@@ -150,9 +150,9 @@ class Cell:
         self.send_pose(pose, stamp)
         return self.answer(lambda: self.send("points", change(self.cloud(pose, stamp))))
 
-    def finish(self, open_ended=False):
+    def finish(self):
         """Begin a run, follow `next_view` until there are detections, and return them."""
-        self.reset(open_ended)
+        self.reset(open_ended=False)
         pose = FIRST_VIEW
         for _ in range(25):
             self.views.clear()

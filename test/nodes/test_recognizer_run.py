@@ -171,9 +171,7 @@ def test_a_part_is_added_without_a_restart_and_a_bad_library_loses_nothing(cell,
 def test_a_stranger_is_unknown_until_it_is_saved(cell, store):
     assert cell.bench.call("recognizer/reload_library").success
     cell.camera = camera_over("pipe_elbow")
-    for all_round in (False, True):
-        results = cell.finish(open_ended=all_round)[0].results
-        assert [result.hypothesis.class_id for result in results] == ["unknown"]
+    assert [result.hypothesis.class_id for result in cell.finish()[0].results] == ["unknown"]
     cell.set("save.name", "bracket")
     assert "already has" in cell.bench.call("recognizer/save_unknown").message
     cell.set("save.name", "elbow ½/2")

@@ -149,6 +149,24 @@ def test_an_unknown_object_can_be_enrolled_from_its_run():
     assert (result.state, result.label) == ("recognized", "found")
 
 
+@pytest.mark.parametrize("name", ["mouse_2", "bracket", "mug"])
+def test_a_lone_stranger_is_seen_all_round_so_that_it_is_known_from_any_side(name):
+    library = Library([demo_library()["bottle"]])
+    status = finish(make_loop(library=library), camera(PARTS[name], table=False))
+    assert status.reason == "unknown"
+    library = Library([*library, enroll_views("found", status.tracks[0].views)[0]])
+    over = PARTS[name].transformed(rotation_about((1, 1, 0), 2.5))
+    result = finish(make_loop(library=library), camera(over, table=False)).tracks[0].result
+    assert (result.state, result.label) == ("recognized", "found")
+
+
+@pytest.mark.parametrize("name", ["mouse_1", "mouse_2", "pipe_elbow"])
+def test_a_sensor_that_is_blind_close_up_is_sent_there_only_once(name):
+    status = finish(make_loop(), camera(PARTS[name], min_range=0.3))
+    assert status.reason == "sure"
+    assert np.sum(np.linalg.norm(status.path[:, :3, 3] - PARTS[name].centre, axis=1) < 0.3) == 1
+
+
 def test_repeated_frames_add_no_view_and_no_certainty():
     loop, sensor = make_loop(), camera(PARTS["mouse_1"])
     first = loop.update(sensor.capture(START))
