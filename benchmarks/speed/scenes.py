@@ -14,7 +14,9 @@ from benchmarks.timing import Row, time_each, time_repeated
 from ipoly_ros.geometry.poses import look_at, sphere_directions
 from ipoly_ros.geometry.view import Frame, valid_points
 from ipoly_ros.io.bop import BopScene
+from ipoly_ros.loop import Loop
 from ipoly_ros.perception.extract import extract_views
+from ipoly_ros.recognition.library import Library
 from ipoly_ros.robot.arm import Arm
 from ipoly_ros.robot.settings import ArmSettings
 
@@ -52,7 +54,15 @@ def measure(data: Path) -> Iterator[Row]:
     library = ycb_library(data)
     seconds = time_each(lambda frame: extract_views(frame, library=library), frames[:1] + frames)
     yield Row("The same, with recognition among 78 objects to settle doubts", seconds[1:])
+    yield from _loop_rows(library, frames)
     yield from _arm_rows()
+
+
+def _loop_rows(library: Library, frames: list[Frame]) -> Iterator[Row]:
+    Loop(library).update(frames[0])
+    runs = [(Loop(library), frame) for frame in frames]
+    for work in ("The loop's first update among 3 to 6 objects", "The same frame again"):
+        yield Row(work, time_each(lambda run: run[0].update(run[1]), runs), target="30 Hz")
 
 
 def _arm_rows() -> Iterator[Row]:
