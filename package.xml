@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>ipoly_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>
     Active sensing with implicit polynomials: recognises objects and their poses from a range
     sensor, says how sure it is, and chooses where to look next.
