@@ -176,12 +176,14 @@ class Rivals:
     def chances(self) -> np.ndarray:
         """Each fit's probability, given that the object is one of them.
 
-        A model's error is shared by many contacts, so a small lead in cost counts for nothing.
-        An object is as probable as its best pose: it gains nothing from an open pose.
+        A model's error is shared by many contacts, so a small lead in cost counts for nothing,
+        unless it comes from passing through a rival. An object is as probable as its best pose: it
+        gains nothing from an open pose.
         """
-        costs = np.array([fit.cost for fit in self.fits])
-        leads = costs - costs[0] - 0.02 * len(self.fits[0].squares)
-        chances = np.exp(-np.maximum(leads, 0.0) / 2)
+        costs = np.array([(fit.cost, CROSSING_COST * fit.crossings) for fit in self.fits])
+        leads, by_crossings = (costs - costs[0]).T
+        discounted = (leads - 0.02 * len(self.fits[0].squares)) / 2
+        chances = np.exp(-np.maximum(discounted, by_crossings.clip(0.0, leads)))
         names = np.array([fit.model.name for fit in self.fits])
         for name in set(names):
             own = chances[names == name]
@@ -215,10 +217,12 @@ class Rivals:
         by_label: dict[str, list[Candidate]] = {}
         for each in hypotheses:
             by_label.setdefault(each.label, []).append(each)
-        candidates = tuple(
+        pooled = (
             Candidate(label, sum(each.probability for each in own), own[0].pose)
             for label, own in by_label.items()
         )
+        first, *others = pooled
+        candidates = (first, *sorted(others, key=lambda each: -each.probability))
         if is_tested and hypotheses[0].probability >= confidence:
             axes = best.model.symmetry.axes @ best.pose[:3, :3].T
             return Result("recognized", candidates, best.covariance(), unknown, hypotheses, axes)

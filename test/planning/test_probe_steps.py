@@ -135,9 +135,11 @@ def test_a_model_whose_extra_part_is_not_there_is_not_recognised():
     knob = block((0.025, -0.006, 0.03), (0.06, 0.006, 0.042))
     model = enroll("with_knob", joined(PARTS["bottle"], knob))
     assert touch(PARTS["bottle"], Library([model]))[1].state != "recognized"
-    result = touch(PARTS["bottle"], Library([model, demo_library()["bottle"]]))[1]
-    assert result.label == "bottle"
-    assert result.probability > 0.9
+    both = Library([model, demo_library()["bottle"]])
+    for seed in (0, 11):
+        result = touch(PARTS["bottle"], both, seed)[1]
+        assert result.label == "bottle"
+        assert result.probability > 0.9
 
 
 def test_the_route_over_a_model_keeps_to_steps_in_reach_and_to_rejections():
