@@ -53,14 +53,23 @@ def network() -> Network:
 def log_odds(features: np.ndarray, evidence: Evidence) -> np.ndarray:
     """Return the log-odds of a stranger for each row of features.
 
-    Two doubts stand whatever the network says. Noise as large as the view shows no surface. And a
-    view that ends short of the model on most sides, with nothing measured there, may as well be
-    of the next smaller size.
+    Two doubts stand whatever the network says. Noise as large as the view shows no surface. And
+    the object may be the model's next smaller size.
     """
     no_surface = 40.0 * max(evidence.noise.raw / evidence.radius - 0.25, 0.0)
-    ends_short = np.exp(features[:, FIT_FAULTS + outline.BLANK_EDGE])
-    smaller = np.log(np.maximum(0.1 * (ends_short - 0.25), 1e-12))
+    smaller = np.log(_odds_of_smaller(features, evidence.noise.shared_share) + 1e-12)
     return np.logaddexp(network().log_odds(features) + no_surface, smaller)
+
+
+def _odds_of_smaller(features: np.ndarray, shared_share: float) -> np.ndarray:
+    """Doubt a view that ends short of the model, with nothing measured there.
+
+    A narrow field of view does that too, but leaves much of the model blank. If only a thin band
+    is, along half of the outline, and the sensor keeps edges sharp, the odds are even.
+    """
+    edge, beyond = np.exp(features[:, FIT_FAULTS:][:, [outline.BLANK_EDGE, outline.BLANK_SQUARE]]).T
+    band = edge * np.interp(beyond, (0.2, 0.35), (1.0, 0.0)) * (1.0 - shared_share)
+    return np.asarray(0.1 * np.maximum(edge - 0.25, 0.0) + (band / 0.5) ** 8)
 
 
 def features(
