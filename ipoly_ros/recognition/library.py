@@ -28,7 +28,7 @@ class Library:
         self.models = tuple(models)
         self.names = tuple(model.name for model in self.models)
         self._by_name = dict(zip(self.names, self.models, strict=True))
-        self._alike: dict[frozenset[str], bool] = {}
+        self._twins: dict[str, dict[int, np.ndarray]] = {}
         self._profiles: dict[str, np.ndarray] = {}
         if len(self._by_name) < len(self.names):
             twice = next(name for name in self.names if self.names.count(name) > 1)
@@ -69,28 +69,34 @@ class Library:
 
     def lookalikes(self, name: str) -> list[str]:
         """Return the objects that a depth camera could not tell from one."""
-        model = self[name]
-        return [each.name for each in self.models if each is not model and self.alike(model, each)]
+        return [self.names[number] for number in self.twins(self[name])]
 
-    def alike(self, first: Model, second: Model) -> bool:
-        """Return whether two of the models coincide, to within a depth camera's resolution."""
-        if abs(first.size - second.size) >= 3 * SENSOR_RESOLUTION:
-            return False
-        pair = frozenset((first.name, second.name))
-        if pair not in self._alike:
-            apart = np.abs(self._profile(first) - self._profile(second)).max()
-            similar = apart < 2 * SENSOR_RESOLUTION + 0.01 * first.size
-            ordered = sorted((first, second), key=lambda model: model.name)
-            self._alike[pair] = bool(similar) and _coincide(ordered[0], ordered[1])
-        return self._alike[pair]
+    def twins(self, model: Model) -> dict[int, np.ndarray]:
+        """Return a model's look-alikes by number, each with the pose that lays the model on it."""
+        if model.name not in self._twins:
+            poses = (self._laid_on(other, model) for other in self.models)
+            self._twins[model.name] = {n: pose for n, pose in enumerate(poses) if pose is not None}
+        return self._twins[model.name]
+
+    def _laid_on(self, fixed: Model, moving: Model) -> np.ndarray | None:
+        """Return a pose at which two models coincide, to within a depth camera's resolution."""
+        if fixed is moving or abs(fixed.size - moving.size) >= 3 * SENSOR_RESOLUTION:
+            return None
+        apart = np.abs(self._profile(fixed) - self._profile(moving)).max()
+        if apart >= 2 * SENSOR_RESOLUTION + 0.01 * min(fixed.size, moving.size):
+            return None
+        if fixed.name < moving.name:
+            return _coincidence(fixed, moving)
+        pose = _coincidence(moving, fixed)
+        return None if pose is None else invert(pose)
 
 
-def _coincide(first: Model, second: Model) -> bool:
+def _coincidence(first: Model, second: Model) -> np.ndarray | None:
     def within(fixed: Model, moving: Model, pose: np.ndarray) -> bool:
         distances = gaps(fixed.surface, moving.surface, pose) / SENSOR_RESOLUTION
         return bool(np.mean(distances > 1) < 0.025 and np.mean(distances > 3) < 5e-4)
 
-    poses = overlays(first.surface, second.surface)[:8]
-    return any(
-        within(first, second, pose) and within(second, first, invert(pose)) for pose in poses
-    )
+    for pose in overlays(first.surface, second.surface)[:8]:
+        if within(first, second, pose) and within(second, first, invert(pose)):
+            return np.asarray(pose)
+    return None

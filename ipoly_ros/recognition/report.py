@@ -46,11 +46,12 @@ def report(library: Library, rivals: Hypotheses, confidence: float, before: Resu
 
 def _chances(library: Library, rivals: Hypotheses, leaders: list[int]) -> np.ndarray:
     """Return the probability of each leading row's object, given that it is one of them."""
-    costs, models = rivals.costs[leaders], [library.models[n] for n in rivals.owners[leaders]]
+    costs, owners = rivals.costs[leaders], rivals.owners[leaders]
     close = costs - costs[0] < 2 * likelihood.TWIN_INSIGNIFICANT
-    twins = [n > 0 and close[n] and library.alike(models[0], m) for n, m in enumerate(models)]
+    alike = library.twins(library.models[owners[0]]) if close[1:].any() else {}
+    twins = close & np.isin(owners, list(alike))
     view_costs = rivals.view_costs[leaders] * rivals.weights
-    return likelihood.object_probabilities(costs, view_costs, np.array(twins))
+    return likelihood.object_probabilities(costs, view_costs, twins)
 
 
 @dataclass(frozen=True, eq=False)

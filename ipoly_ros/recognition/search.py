@@ -7,11 +7,13 @@ only while nothing explains the view.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from ipoly_ros.geometry.poses import transform_points
 from ipoly_ros.recognition import likelihood
-from ipoly_ros.recognition.alignment import HIDDEN, LEAST, MISSING, SCALE
+from ipoly_ros.recognition.alignment import HIDDEN, LEAST, MISSING, SCALE, STRAYS
 from ipoly_ros.recognition.anchors import anchored_seeds
 from ipoly_ros.recognition.evidence import Evidence
 from ipoly_ros.recognition.fits import Fits
@@ -19,9 +21,11 @@ from ipoly_ros.recognition.fitting import CLOSE, FINE, ROUGH, fit
 from ipoly_ros.recognition.index import Index, Seeds
 from ipoly_ros.recognition.library import Library
 from ipoly_ros.recognition.moments import describe
+from ipoly_ros.recognition.surface import distances_to
 
 OCCLUDED = 0.06
 MOSTLY_SEEN = 0.6
+CLUTTERED = 0.04
 IN_REACH = 15.0
 CUTS = 8
 MOST_ANCHORED = 100
@@ -40,7 +44,7 @@ def search(
 class _Search:
     def __init__(self, library: Library, evidence: Evidence) -> None:
         self.library, self.evidence = library, evidence
-        self.signature = evidence.signature, evidence.centroid
+        self.sifted, self.signature = evidence, (evidence.signature, evidence.centroid)
 
     def run(self, thorough: bool, known: Fits | None) -> Fits:
         found: list[Fits] = []
@@ -49,7 +53,41 @@ class _Search:
                 found.append(self._verify(seeds, index, screened))
             if self._explained(Fits.joined([*found, known] if known else found), index):
                 break
+        fits = self._best(*found)
+        cluttered = fits.statistics[0, STRAYS] > CLUTTERED
+        plain = index is self.library.whole_views and not cluttered
+        if plain or fits.odds[0] > likelihood.CLEARLY:
+            return fits
+        if thorough and cluttered:
+            fits = self._best(fits, self._without_clutter(fits))
+        return self._with_twins(fits)
+
+    def _best(self, *found: Fits) -> Fits:
         return Fits.joined(found).best(16, 6, self.evidence.radius, 0.05)
+
+    def _with_twins(self, fits: Fits) -> Fits:
+        """Lay the leader's look-alikes where it lies, so that it never wins by luck."""
+        twins = self.library.twins(self.library.models[fits.owners[0]])
+        if not twins:
+            return fits
+        seeds = Seeds(np.array(list(twins)), np.array(list(twins.values())) @ fits.poses[0])
+        return self._best(fits, fit(self.library, self.evidence, seeds, FINE))
+
+    def _without_clutter(self, fits: Fits) -> Fits:
+        """Search again for the points that the best fit explains.
+
+        Clutter misleads the index and the screening, so an object may have been found and its
+        look-alike missed. The final fits are still of the whole view.
+        """
+        points, areas = self.evidence.points, self.evidence.areas
+        surface = self.library.models[fits.owners[0]].surface
+        apart = distances_to(surface, transform_points(fits.poses[0], points[:, :3]))
+        kept = apart <= np.quantile(apart, max(1.0 - fits.statistics[0, STRAYS], 0.5))
+        self.sifted = replace(self.evidence, points=points[kept])
+        self.signature = describe(points[kept, :3], areas[kept])
+        whole, cut = self.library.whole_views, self.library.cut_views
+        seeds = [whole.propose(*self.signature, 48, 5), cut.propose(*self.signature, 100, 8)]
+        return self._verify(Seeds.joined(seeds), whole, 16)
 
     def _stages(self, thorough: bool) -> Iterator[tuple[Seeds, Index, int]]:
         """Yield proposals, the index to search again for the leaders, and how many to screen."""
@@ -69,9 +107,9 @@ class _Search:
         yield anchored_seeds(self.library, self.evidence, owners[:MOST_ANCHORED]), cut, 48
 
     def _screen(self, seeds: Seeds, count: int, per_object: int, reach: float) -> Fits:
-        rough = fit(self.library, self.evidence, seeds, ROUGH)
+        rough = fit(self.library, self.sifted, seeds, ROUGH)
         kept = rough.best(count, per_object, self.evidence.radius, 0.2)
-        return fit(self.library, self.evidence, kept[kept.costs < kept.costs[0] + reach], CLOSE)
+        return fit(self.library, self.sifted, kept[kept.costs < kept.costs[0] + reach], CLOSE)
 
     def _verify(self, seeds: Seeds, index: Index, screened: int) -> Fits:
         """Screen proposals, look for other poses of the leaders, and fit the best finely."""

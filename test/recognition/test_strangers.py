@@ -4,7 +4,7 @@ from recognition_scenes import PARTS, block, eye_at, is_right, random_eye, shoot
 from scipy.ndimage import gaussian_filter
 from scipy.stats import chi2
 
-from ipoly_ros import Camera, DepthImage, Mesh, View, recognize
+from ipoly_ros import Camera, DepthImage, Library, Mesh, View, enroll, recognize
 from ipoly_ros.geometry.poses import invert, to_motions
 from ipoly_ros.geometry.raster import render
 from ipoly_ros.recognition import outline, stranger
@@ -86,3 +86,16 @@ def test_clutter_in_the_mask_does_not_pull_the_pose(parts):
         error = np.r_[truth[:3, 3] - result.pose[:3, 3], turn]
         squares.append(error @ np.linalg.solve(result.covariance, error))
     assert np.mean(np.array(squares) < chi2.ppf(0.95, 6)) >= 0.85
+
+
+def test_clutter_does_not_hide_a_twin(parts):
+    rng, mesh = np.random.default_rng(6), PARTS["step"]
+    library = Library([*parts, enroll("twin", mesh.transformed(random_eye(mesh, rng)))])
+    cluttered = solid(
+        block((0.1, 0.06, 0.03)),
+        block((0.03, 0.04, 0.03), (0.03, 0.005, 0.025)),
+        block((0.03, 0.03, 0.03), (-0.064, 0.04, 0.0)),
+    )
+    for _ in range(60):
+        result = recognize(library, shoot(cluttered, random_eye(mesh, rng), rng)[0])
+        assert result.state != "recognized"
