@@ -17,6 +17,9 @@ from ipoly_ros.recognition.surface import EVEN_PREFIX
 
 MAX_OBJECTS = 10_000
 
+MOST_TWINS = 4
+"""Laying one model on another takes as long as several views, so a view tries only a few."""
+
 SENSOR_RESOLUTION = 0.001
 """Surfaces that lie within this many metres of each other look the same to a depth camera."""
 
@@ -28,7 +31,7 @@ class Library:
         self.models = tuple(models)
         self.names = tuple(model.name for model in self.models)
         self._by_name = dict(zip(self.names, self.models, strict=True))
-        self._twins: dict[str, dict[int, np.ndarray]] = {}
+        self._overlays: dict[tuple[str, str], np.ndarray | None] = {}
         self._profiles: dict[str, np.ndarray] = {}
         if len(self._by_name) < len(self.names):
             twice = next(name for name in self.names if self.names.count(name) > 1)
@@ -69,26 +72,34 @@ class Library:
 
     def lookalikes(self, name: str) -> list[str]:
         """Return the objects that a depth camera could not tell from one."""
-        return [self.names[number] for number in self.twins(self[name])]
+        return [each.name for each in self.models if self.alike(self[name], each)]
+
+    def alike(self, first: Model, second: Model) -> bool:
+        """Return whether two of the models coincide, to within a depth camera's resolution."""
+        return self._laid_on(first, second) is not None
 
     def twins(self, model: Model) -> dict[int, np.ndarray]:
-        """Return a model's look-alikes by number, each with the pose that lays the model on it."""
-        if model.name not in self._twins:
-            poses = (self._laid_on(other, model) for other in self.models)
-            self._twins[model.name] = {n: pose for n, pose in enumerate(poses) if pose is not None}
-        return self._twins[model.name]
+        """Return the nearest look-alikes by number, each with the pose that lays a model on it."""
+        apart = np.array([self._apart(model, other) for other in self.models])
+        nearest = np.argsort(apart)[:MOST_TWINS].tolist()
+        poses = {number: self._laid_on(self.models[number], model) for number in nearest}
+        return {number: pose for number, pose in poses.items() if pose is not None}
+
+    def _apart(self, first: Model, second: Model) -> float:
+        """Compare profiles: 1 or more means that the two are no look-alikes."""
+        if first is second or abs(first.size - second.size) >= 3 * SENSOR_RESOLUTION:
+            return np.inf
+        allowed = 2 * SENSOR_RESOLUTION + 0.01 * min(first.size, second.size)
+        return float(np.abs(self._profile(first) - self._profile(second)).max() / allowed)
 
     def _laid_on(self, fixed: Model, moving: Model) -> np.ndarray | None:
-        """Return a pose at which two models coincide, to within a depth camera's resolution."""
-        if fixed is moving or abs(fixed.size - moving.size) >= 3 * SENSOR_RESOLUTION:
+        if self._apart(fixed, moving) >= 1:
             return None
-        apart = np.abs(self._profile(fixed) - self._profile(moving)).max()
-        if apart >= 2 * SENSOR_RESOLUTION + 0.01 * min(fixed.size, moving.size):
-            return None
-        if fixed.name < moving.name:
-            return _coincidence(fixed, moving)
-        pose = _coincidence(moving, fixed)
-        return None if pose is None else invert(pose)
+        first, second = sorted((fixed, moving), key=lambda model: model.name)
+        if (first.name, second.name) not in self._overlays:
+            self._overlays[first.name, second.name] = _coincidence(first, second)
+        pose = self._overlays[first.name, second.name]
+        return pose if pose is None or first is fixed else invert(pose)
 
 
 def _coincidence(first: Model, second: Model) -> np.ndarray | None:

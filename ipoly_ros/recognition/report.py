@@ -46,12 +46,11 @@ def report(library: Library, rivals: Hypotheses, confidence: float, before: Resu
 
 def _chances(library: Library, rivals: Hypotheses, leaders: list[int]) -> np.ndarray:
     """Return the probability of each leading row's object, given that it is one of them."""
-    costs, owners = rivals.costs[leaders], rivals.owners[leaders]
+    costs, models = rivals.costs[leaders], [library.models[n] for n in rivals.owners[leaders]]
     close = costs - costs[0] < 2 * likelihood.TWIN_INSIGNIFICANT
-    alike = library.twins(library.models[owners[0]]) if close[1:].any() else {}
-    twins = close & np.isin(owners, list(alike))
+    twins = [n > 0 and close[n] and library.alike(models[0], m) for n, m in enumerate(models)]
     view_costs = rivals.view_costs[leaders] * rivals.weights
-    return likelihood.object_probabilities(costs, view_costs, twins)
+    return likelihood.object_probabilities(costs, view_costs, np.array(twins))
 
 
 @dataclass(frozen=True, eq=False)
