@@ -32,6 +32,7 @@ class Library:
         self.names = tuple(model.name for model in self.models)
         self._by_name = dict(zip(self.names, self.models, strict=True))
         self._overlays: dict[tuple[str, str], np.ndarray | None] = {}
+        self._twins: dict[str, dict[int, np.ndarray]] = {}
         self._profiles: dict[str, np.ndarray] = {}
         if len(self._by_name) < len(self.names):
             twice = next(name for name in self.names if self.names.count(name) > 1)
@@ -72,7 +73,8 @@ class Library:
 
     def lookalikes(self, name: str) -> list[str]:
         """Return the objects that a depth camera could not tell from one."""
-        return [each.name for each in self.models if self.alike(self[name], each)]
+        model = self[name]
+        return [each.name for each in self.models if self.alike(model, each)]
 
     def alike(self, first: Model, second: Model) -> bool:
         """Return whether two of the models coincide, to within a depth camera's resolution."""
@@ -80,10 +82,12 @@ class Library:
 
     def twins(self, model: Model) -> dict[int, np.ndarray]:
         """Return the nearest look-alikes by number, each with the pose that lays a model on it."""
-        apart = np.array([self._apart(model, other) for other in self.models])
-        nearest = np.argsort(apart)[:MOST_TWINS].tolist()
-        poses = {number: self._laid_on(self.models[number], model) for number in nearest}
-        return {number: pose for number, pose in poses.items() if pose is not None}
+        if model.name not in self._twins:
+            apart = np.array([self._apart(model, other) for other in self.models])
+            nearest = np.argsort(apart)[:MOST_TWINS].tolist()
+            poses = ((n, self._laid_on(self.models[n], model)) for n in nearest)
+            self._twins[model.name] = {n: pose for n, pose in poses if pose is not None}
+        return self._twins[model.name]
 
     def _apart(self, first: Model, second: Model) -> float:
         """Compare profiles: 1 or more means that the two are no look-alikes."""

@@ -44,13 +44,12 @@ def search(
 class _Search:
     def __init__(self, library: Library, evidence: Evidence) -> None:
         self.library, self.evidence = library, evidence
-        self.sifted, self.signature = evidence, (evidence.signature, evidence.centroid)
 
     def run(self, thorough: bool, known: Fits | None) -> Fits:
         found: list[Fits] = []
         for seeds, index, screened in self._stages(thorough):
             if len(seeds.owners):
-                found.append(self._verify(seeds, index, screened))
+                found.append(self._verify(self.evidence, seeds, index, screened))
             if self._explained(Fits.joined([*found, known] if known else found), index):
                 break
         fits = self._best(*found)
@@ -77,26 +76,29 @@ class _Search:
         """Search again for the points that the best fit explains.
 
         Clutter misleads the index and the screening, so an object may have been found and its
-        look-alike missed. The final fits are still of the whole view.
+        look-alike missed.
         """
         points, areas = self.evidence.points, self.evidence.areas
         surface = self.library.models[fits.owners[0]].surface
         apart = distances_to(surface, transform_points(fits.poses[0], points[:, :3]))
         kept = apart <= np.quantile(apart, max(1.0 - fits.statistics[0, STRAYS], 0.5))
-        self.sifted = replace(self.evidence, points=points[kept])
-        self.signature = describe(points[kept, :3], areas[kept])
+        signature, centroid = describe(points[kept, :3], areas[kept])
+        sifted = replace(self.evidence, points=points[kept], signature=signature, centroid=centroid)
         whole, cut = self.library.whole_views, self.library.cut_views
-        seeds = [whole.propose(*self.signature, 48, 5), cut.propose(*self.signature, 100, 8)]
-        return self._verify(Seeds.joined(seeds), whole, 16)
+        seeds = [
+            whole.propose(signature, centroid, 48, 5),
+            cut.propose(signature, centroid, 100, 8),
+        ]
+        return self._verify(sifted, Seeds.joined(seeds), whole, 16)
 
     def _stages(self, thorough: bool) -> Iterator[tuple[Seeds, Index, int]]:
         """Yield proposals, the index to search again for the leaders, and how many to screen."""
-        whole = self.library.whole_views
-        seeds = whole.propose(*self.signature, 48, 5)
+        whole, moments = self.library.whole_views, (self.evidence.signature, self.evidence.centroid)
+        seeds = whole.propose(*moments, 48, 5)
         if self.evidence.occluded < OCCLUDED:
             yield seeds, whole, 10
         cut = self.library.cut_views
-        yield Seeds.joined([seeds, cut.propose(*self.signature, 500, 24)]), cut, 32
+        yield Seeds.joined([seeds, cut.propose(*moments, 500, 24)]), cut, 32
         if not thorough:
             return
         parts = Seeds.joined(cut.propose(*part, 100, 12) for part in _cuts(self.evidence))
@@ -106,21 +108,26 @@ class _Search:
         owners = np.array(list(dict.fromkeys([*parts.owners, *range(len(self.library))])))
         yield anchored_seeds(self.library, self.evidence, owners[:MOST_ANCHORED]), cut, 48
 
-    def _screen(self, seeds: Seeds, count: int, per_object: int, reach: float) -> Fits:
-        rough = fit(self.library, self.sifted, seeds, ROUGH)
+    def _screen(
+        self, sifted: Evidence, seeds: Seeds, count: int, per_object: int, reach: float
+    ) -> Fits:
+        rough = fit(self.library, sifted, seeds, ROUGH)
         kept = rough.best(count, per_object, self.evidence.radius, 0.2)
-        return fit(self.library, self.sifted, kept[kept.costs < kept.costs[0] + reach], CLOSE)
+        return fit(self.library, sifted, kept[kept.costs < kept.costs[0] + reach], CLOSE)
 
-    def _verify(self, seeds: Seeds, index: Index, screened: int) -> Fits:
-        """Screen proposals, look for other poses of the leaders, and fit the best finely."""
-        radius = self.evidence.radius
-        close = self._screen(seeds, screened, 2 + screened // 16, 40.0)
+    def _verify(self, sifted: Evidence, seeds: Seeds, index: Index, screened: int) -> Fits:
+        """Screen proposals, look for other poses of the leaders, and fit the best finely.
+
+        `sifted` is the view, or the part of it that is no clutter. The fine fits are of all of it.
+        """
+        radius, moments = self.evidence.radius, (sifted.signature, sifted.centroid)
+        close = self._screen(sifted, seeds, screened, 2 + screened // 16, 40.0)
         leaders = close.best(2 + screened // 8, 1, radius, 0.0)
         rivals = leaders.owners[leaders.costs < leaders.costs[0] + IN_REACH]
         # Where objects compete, a pose that was missed would hand the answer to the wrong one.
         count, tried = (14 + screened, 6) if len(rivals) == 1 else (80, 20)
-        again = Seeds.joined(index.propose(*self.signature, count, count, only) for only in rivals)
-        close = Fits.joined([close, self._screen(again, tried * len(rivals), tried, 20.0)])
+        again = Seeds.joined(index.propose(*moments, count, count, only) for only in rivals)
+        close = Fits.joined([close, self._screen(sifted, again, tried * len(rivals), tried, 20.0)])
         close = close.best(4 * len(rivals) + 2, 5, radius, 0.1)
         close = close[close.costs < close.costs[0] + IN_REACH]
         return fit(self.library, self.evidence, close, FINE)
