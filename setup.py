@@ -21,7 +21,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[f"{NAME}*"]),
-    package_data={NAME: ["py.typed", "recognition/*.json", "robot/*.urdf"]},
+    package_data={NAME: ["py.typed", "recognition/verification/*.json", "robot/*.urdf"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -59,9 +59,9 @@ setup(
     entry_points={
         "console_scripts": [
             "ipoly = ipoly_ros.cli.main:main",
-            "arm = ipoly_ros.nodes.arm:main",
-            "rangefinder = ipoly_ros.nodes.rangefinder:main",
-            "recognizer = ipoly_ros.nodes.recognizer:main",
+            "arm = ipoly_ros.nodes.arm.node:main",
+            "rangefinder = ipoly_ros.nodes.rangefinder.node:main",
+            "recognizer = ipoly_ros.nodes.recognizer.node:main",
         ]
     },
     zip_safe=False,

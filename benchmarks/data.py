@@ -8,9 +8,9 @@ from pathlib import Path
 import trimesh
 
 from ipoly_ros.geometry.mesh import Mesh
-from ipoly_ros.io.store import LibraryStore
-from ipoly_ros.recognition.enrolment import enroll
-from ipoly_ros.recognition.library import Library
+from ipoly_ros.io.library.store import LibraryStore
+from ipoly_ros.recognition.models.enrolment import enroll
+from ipoly_ros.recognition.models.library import Library
 
 KEPT_IN = Path(__file__).parents[1] / "build" / "ycb-library"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from ipoly_ros.recognition.library import Library
+from ipoly_ros.recognition.models.library import Library
 
 FAMILIES = (
     "cups|mug",

@@ -24,9 +24,9 @@ from pypcd4 import Encoding, PointCloud
 
 from ipoly_ros.cli.output import print_line, table_lines
 from ipoly_ros.errors import IpolyError
-from ipoly_ros.io.array_file import load_arrays, pack_arrays
 from ipoly_ros.io.geometry_files import read_geometry
-from ipoly_ros.io.manifest import FILE_NAME, Entry, read_manifest, write_manifest
+from ipoly_ros.io.library.array_file import load_arrays, pack_arrays
+from ipoly_ros.io.library.manifest import FILE_NAME, Entry, read_manifest, write_manifest
 
 MEMORY_CAP = 2 << 30
 TOO_SLOW = 1.0

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 from scipy.special import expit
 
-from ipoly_ros.recognition.stranger import FAULTS, Network
+from ipoly_ros.recognition.verification.open_set import FAULTS, Network
 
 UNITS = 16
 RIDGE = 12.0

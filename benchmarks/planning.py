@@ -13,8 +13,8 @@ from benchmarks.planning_parts import families
 from benchmarks.planning_trials import Outcomes, paired, run_to_end, table
 from ipoly_ros.loop import Settings
 from ipoly_ros.planning.settings import PLANNERS
-from ipoly_ros.recognition.enrolment import enroll
-from ipoly_ros.recognition.library import Library
+from ipoly_ros.recognition.models.enrolment import enroll
+from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.simulation.objects import demo_objects
 from ipoly_ros.simulation.rangefinder import RangefinderSettings
 from ipoly_ros.simulation.stage import demo_library

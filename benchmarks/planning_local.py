@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from benchmarks.planning_trials import Outcome, verdict_of
-from ipoly_ros.estimation.posterior_patches import Patches
+from ipoly_ros.estimation.posterior.patches import Patches
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import look_at, sphere_directions
 from ipoly_ros.loop import Loop, Settings, Status
-from ipoly_ros.recognition.library import Library
-from ipoly_ros.recognition.model import Model
+from ipoly_ros.recognition.models.library import Library
+from ipoly_ros.recognition.models.model import Model
 from ipoly_ros.simulation.rangefinder import Probe, RangefinderSettings
 from ipoly_ros.simulation.run import Trial, explore
 from ipoly_ros.simulation.solids import ball

@@ -9,8 +9,8 @@ import numpy as np
 
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.loop import Loop, Settings
-from ipoly_ros.recognition.library import Library
 from ipoly_ros.recognition.metrics import add_s
+from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.simulation.rangefinder import RangefinderSettings
 from ipoly_ros.simulation.run import Trial
 

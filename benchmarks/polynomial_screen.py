@@ -13,9 +13,9 @@ from benchmarks.recognition import views_of
 from ipoly_ros.algebra.polynomial import Polynomial
 from ipoly_ros.estimation.fits import fit_gradient_one
 from ipoly_ros.geometry.poses import from_motions, invert, make_pose, transform_points
-from ipoly_ros.recognition.evidence import gather
-from ipoly_ros.recognition.fitting import CLOSE, ROUGH, fit
-from ipoly_ros.recognition.index import Seeds
+from ipoly_ros.recognition.observation.observation import observe
+from ipoly_ros.recognition.proposals.index import Seeds
+from ipoly_ros.recognition.registration.levels import CLOSE, ROUGH, fit
 
 DEGREES = (4, 8)
 PROPOSED, KEPT = 64, 4
@@ -50,24 +50,26 @@ def main() -> None:
     }
     survived: dict[str, list[bool]] = {name: [] for name in (*screens, "fine surface")}
     for query in views_of(ycb_meshes(data), Shot(), 1, 3):
-        evidence, own = gather(query.view), library.names.index(query.name)
+        observation, own = observe(query.view), library.names.index(query.name)
         truth = make_pose(None, -library[query.name].centre) @ invert(query.pose)
-        start = Seeds(np.array([own]), (truth @ evidence.T_world_data)[None])
-        bar = fit(library, evidence, start, CLOSE).costs[0] + 8
-        seeds = library.whole_views.propose(evidence.signature, evidence.centroid, PROPOSED, 6)
-        rough = fit(library, evidence, seeds, ROUGH)
+        start = Seeds(np.array([own]), (truth @ observation.T_world_data)[None])
+        bar = fit(library, observation, start, CLOSE).costs[0] + 8
+        seeds = library.whole_views.propose(
+            observation.signature, observation.centroid, PROPOSED, 6
+        )
+        rough = fit(library, observation, seeds, ROUGH)
         screened = {"fine surface": (rough.poses, rough.costs)}
         for name, polynomials in screens.items():
-            poses, points = seeds.poses.copy(), evidence.points[: ROUGH.points, :3].astype(float)
-            pairs = zip(seeds.owners, poses, strict=True)
+            poses, points = seeds.poses.copy(), observation.points[: ROUGH.points, :3].astype(float)
+            pairs = zip(seeds.model_ids, poses, strict=True)
             screened[name] = (
                 poses,
-                [align_to(polynomials[k], points, pose, evidence.radius) for k, pose in pairs],
+                [align_to(polynomials[k], points, pose, observation.radius) for k, pose in pairs],
             )
         for name, (poses, costs) in screened.items():
             kept = np.argsort(costs)[:KEPT]
-            close = fit(library, evidence, Seeds(seeds.owners[kept], poses[kept]), CLOSE)
-            survived[name].append(bool(np.any((close.owners == own) & (close.costs < bar))))
+            close = fit(library, observation, Seeds(seeds.model_ids[kept], poses[kept]), CLOSE)
+            survived[name].append(bool(np.any((close.model_ids == own) & (close.costs < bar))))
     for name, hits in survived.items():
         print(
             f"{name}: the true pose is among the best {KEPT} of {PROPOSED} in {np.mean(hits):.0%}"

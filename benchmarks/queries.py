@@ -17,7 +17,7 @@ from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import make_pose, random_rotation
 from ipoly_ros.geometry.raster import render
 from ipoly_ros.geometry.view import View
-from ipoly_ros.io.bop import BopScene
+from ipoly_ros.io.recordings.bop import BopScene
 
 
 @dataclass(frozen=True)

@@ -19,10 +19,10 @@ from ipoly_ros.errors import InputError
 from ipoly_ros.geometry.camera import Camera
 from ipoly_ros.geometry.poses import invert, make_pose, to_motions, transform_points
 from ipoly_ros.recognition.belief import recognize
-from ipoly_ros.recognition.enrolment import enroll
-from ipoly_ros.recognition.library import Library
 from ipoly_ros.recognition.metrics import RIGHT_WITHIN, add_s
-from ipoly_ros.recognition.model import Model
+from ipoly_ros.recognition.models.enrolment import enroll
+from ipoly_ros.recognition.models.library import Library
+from ipoly_ros.recognition.models.model import Model
 from ipoly_ros.recognition.result import Result
 
 FAR = Camera(fx=900.0, fy=900.0)

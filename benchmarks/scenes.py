@@ -14,13 +14,13 @@ from ipoly_ros.geometry.camera import DepthImage
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import look_at
 from ipoly_ros.geometry.view import Frame, View
-from ipoly_ros.io.bop import BopScene
 from ipoly_ros.io.geometry_files import read_geometry
+from ipoly_ros.io.recordings.bop import BopScene
 from ipoly_ros.perception.extract import extract_views
 from ipoly_ros.recognition.belief import recognize
-from ipoly_ros.recognition.enrolment import enroll
-from ipoly_ros.recognition.library import Library
 from ipoly_ros.recognition.metrics import RIGHT_WITHIN, add_s
+from ipoly_ros.recognition.models.enrolment import enroll
+from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.result import Result
 from ipoly_ros.simulation.rangefinder import Rangefinder, RangefinderSettings
 from ipoly_ros.simulation.tabletop import arrange

@@ -20,7 +20,7 @@ from vision_msgs.msg import Detection3DArray
 
 from benchmarks.data import ycb_meshes
 from benchmarks.topic_camera import TopicCamera, running_recognizer, shots
-from ipoly_ros.io.transforms import SECOND, stamp_of
+from ipoly_ros.io.recordings.transforms import SECOND, stamp_of
 from ipoly_ros.nodes.conversions import header_now
 
 RATE = 30.0

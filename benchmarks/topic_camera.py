@@ -16,7 +16,7 @@ from std_msgs.msg import Header
 from benchmarks.data import ycb_library, ycb_meshes
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import look_at, sphere_directions
-from ipoly_ros.io.store import LibraryStore
+from ipoly_ros.io.library.store import LibraryStore
 from ipoly_ros.nodes.bench import Bench
 from ipoly_ros.nodes.conversions import header_now, to_pose_stamped
 from ipoly_ros.nodes.sensor_messages import to_cloud

@@ -16,10 +16,10 @@ from benchmarks.shapes import generated_shapes, stretched, turned_shapes, warped
 from ipoly_ros.errors import InputError
 from ipoly_ros.geometry.camera import Camera
 from ipoly_ros.geometry.mesh import Mesh
-from ipoly_ros.recognition.enrolment import enroll
-from ipoly_ros.recognition.evidence import Evidence, gather
-from ipoly_ros.recognition.fits import Fits
-from ipoly_ros.recognition.library import Library
+from ipoly_ros.recognition.models.enrolment import enroll
+from ipoly_ros.recognition.models.library import Library
+from ipoly_ros.recognition.observation.observation import Observation, observe
+from ipoly_ros.recognition.registration.hypotheses import PoseHypotheses
 from ipoly_ros.recognition.search import search
 
 KINDS = {"whole": 0.5, "hidden": 0.34, "clutter": 0.08, "window": 0.08}
@@ -40,8 +40,8 @@ class Trial:
     shot: Shot
     pose: np.ndarray
     library: Library
-    evidence: Evidence
-    fits: Fits
+    observation: Observation
+    fits: PoseHypotheses
 
     @property
     def stranger(self) -> bool:
@@ -50,7 +50,9 @@ class Trial:
     @property
     def own(self) -> np.ndarray:
         """Which fits are of the true object."""
-        return (np.array(self.library.names)[self.fits.owners] == self.name) & (not self.stranger)
+        return (np.array(self.library.names)[self.fits.model_ids] == self.name) & (
+            not self.stranger
+        )
 
 
 def _draw(shares: dict[str, float], rng: np.random.Generator) -> str:
@@ -116,7 +118,9 @@ def trials(data: Path, count: int, seed: int) -> Iterator[Trial]:
         shot = random_shot(mesh, rng)
         query = simulate(name, mesh, shot, rng)
         try:
-            evidence = gather(query.view)
+            observation = observe(query.view)
         except InputError:
             continue
-        yield Trial(name, source, shot, query.pose, library, evidence, search(library, evidence))
+        yield Trial(
+            name, source, shot, query.pose, library, observation, search(library, observation)
+        )

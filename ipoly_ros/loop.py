@@ -10,18 +10,10 @@ from functools import partial
 import numpy as np
 
 from ipoly_ros.errors import InputError
-from ipoly_ros.estimation.posterior import PosteriorSettings
+from ipoly_ros.estimation.posterior.views import PosteriorSettings
 from ipoly_ros.geometry.view import Frame, View
 from ipoly_ros.perception.extract import PerceptionSettings, extract_views
-from ipoly_ros.planning.association import (
-    assign,
-    continues,
-    has_changed,
-    is_gone,
-    is_part_of,
-    joined,
-)
-from ipoly_ros.planning.candidates import (
+from ipoly_ros.planning.camera.candidates import (
     REPEAT_ANGLE,
     REPEAT_DISTANCE,
     Reachable,
@@ -32,19 +24,27 @@ from ipoly_ros.planning.candidates import (
     is_too_close,
     within_reach,
 )
-from ipoly_ros.planning.outlook import Outlook, survey
-from ipoly_ros.planning.planners import score
-from ipoly_ros.planning.probe_lines import Lines
-from ipoly_ros.planning.probe_run import ProbeRun
+from ipoly_ros.planning.camera.planners import score
+from ipoly_ros.planning.camera.prediction import Prediction, predict
+from ipoly_ros.planning.probe.lines import Lines
+from ipoly_ros.planning.probe.run import ProbeRun
 from ipoly_ros.planning.settings import PlanningSettings, StopSettings
-from ipoly_ros.planning.status import Journey, Status
+from ipoly_ros.planning.status import Status, ViewHistory
 from ipoly_ros.planning.stop import Reason, shape_is_known, verdict
-from ipoly_ros.planning.track import Track
 from ipoly_ros.planning.visibility import Sight, optical_pose
 from ipoly_ros.recognition.belief import RecognitionSettings
-from ipoly_ros.recognition.library import Library
 from ipoly_ros.recognition.methods.registry import METHODS, make_belief
+from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.settings import SettingsGroup, setting
+from ipoly_ros.tracking.association import (
+    assign,
+    continues,
+    has_changed,
+    is_gone,
+    is_part_of,
+    joined,
+)
+from ipoly_ros.tracking.track import Track
 
 __all__ = ["Loop", "Settings", "Status", "Track"]
 
@@ -94,7 +94,7 @@ class Loop:
         self.status = Status()
         self.support: np.ndarray | None = None
         self._tracks: list[Track] = []
-        self._journey = Journey()
+        self._history = ViewHistory()
         self._may_come_close = not self.settings.planning.standoff
         self._rng = np.random.default_rng(self.settings.planning.seed)
         self._probe: ProbeRun | None = None
@@ -113,7 +113,7 @@ class Loop:
         if self._probe is not None:
             self.status = self._probe.reject_view()
         elif self.status.next_view is not None:
-            self._journey.rejected.append(self.status.next_view)
+            self._history.rejected.append(self.status.next_view)
             self._plan()
         return self.status
 
@@ -127,7 +127,7 @@ class Loop:
             return self.status
         self.support = next((v.support for v in views if v.support is not None), self.support)
         if self.status.done and any(not track.looks for track in self._tracks):
-            self._journey = Journey()
+            self._history = ViewHistory()
         if self._record(pose) or changed:
             self._sight = sight
             if self._may_come_close and self._tracks[0].result.label:
@@ -138,7 +138,7 @@ class Loop:
     def _views_of(self, frame: Frame) -> list[View]:
         """Segment a frame, with the help of what is known. A repeat needs no new search."""
         known = [track.result.candidates[0] for track in self._tracks if track.result.label]
-        search = not self._journey.repeats(frame.T_world_sensor, REPEAT_DISTANCE, np.pi)
+        search = not self._history.repeats(frame.T_world_sensor, REPEAT_DISTANCE, np.pi)
         perception = self.settings.perception
         return extract_views(frame, perception, self.library, self.support, known, search)
 
@@ -191,7 +191,7 @@ class Loop:
         """
         assigned, strays = assign(views, self._tracks)
         owned, afresh = {}, set()
-        repeat = self._journey.repeats(pose, REPEAT_DISTANCE, REPEAT_ANGLE)
+        repeat = self._history.repeats(pose, REPEAT_DISTANCE, REPEAT_ANGLE)
         for track, pieces in assigned.items():
             doubtful = len(pieces) > 1 and track.result.state == "unknown" and not repeat
             several = doubtful and any(self._is_recognisable(p, pose, sight) for p in pieces)
@@ -207,9 +207,9 @@ class Loop:
 
     def _record(self, pose: np.ndarray) -> bool:
         """Note where the sensor is, and return whether that makes a new view."""
-        is_new = not self._journey.repeats(pose, REPEAT_DISTANCE, REPEAT_ANGLE)
+        is_new = not self._history.repeats(pose, REPEAT_DISTANCE, REPEAT_ANGLE)
         if is_new:
-            self._journey.visit(pose)
+            self._history.visit(pose)
         for track in self._tracks:
             if is_new or not track.looks:
                 track.looks.append(pose)
@@ -217,19 +217,19 @@ class Loop:
 
     def _plan(self) -> None:
         """Apply the stop rule to each object, and rank the views for those that are open."""
-        planning, path = self.settings.planning, np.array(self._journey.path)
+        planning, path = self.settings.planning, np.array(self._history.path)
         poses = self._candidates(path)
-        outlooks = survey(self._tracks, poses, self._sight)
-        for outlook in outlooks:
-            outlook.track.variance = float(outlook.variances[0])
-            outlook.track.reason = self._reason(outlook)
-        wanting = [outlook for outlook in outlooks if outlook.track.reason is None]
+        predictions = predict(self._tracks, poses, self._sight)
+        for prediction in predictions:
+            prediction.track.variance = float(prediction.variances[0])
+            prediction.track.reason = self._reason(prediction)
+        wanting = [prediction for prediction in predictions if prediction.track.reason is None]
         gains, near = np.empty(0), np.empty(0, int)
         if wanting:
             gains = score(wanting, path, planning, self.settings.stop, self._rng)
             steps = distances_between(poses, path[-1:])[:, 0]
             near = np.flatnonzero(steps <= max(planning.max_step, steps.min()))
-        self.status = self._journey.status(self._tracks, poses[near], gains[near], self._warnings())
+        self.status = self._history.status(self._tracks, poses[near], gains[near], self._warnings())
 
     def _candidates(self, path: np.ndarray) -> np.ndarray:
         """Return where the sensor may go. It comes close only to a shape that is no guess."""
@@ -238,23 +238,23 @@ class Loop:
         outline = self._tracks[0].outline() if len(surfaces) == 1 else None
         if outline is not None and self._may_come_close:
             poses = np.concatenate([poses, close_poses(poses, outline, self._sight)])
-        poses = poses[allowed(poses, [*self._journey.rejected, *path], planning)]
+        poses = poses[allowed(poses, [*self._history.rejected, *path], planning)]
         return within_reach(poses, self.reachable)[0]
 
-    def _reason(self, outlook: Outlook) -> Reason | None:
+    def _reason(self, prediction: Prediction) -> Reason | None:
         stop, confidence = self.settings.stop, self.settings.recognition.confidence
-        reason = verdict(outlook.track.belief.result, outlook.variances, stop, confidence)
-        if reason and not (reason == "unknown" and self._goes_round(outlook)):
+        reason = verdict(prediction.track.belief.result, prediction.variances, stop, confidence)
+        if reason and not (reason == "unknown" and self._goes_round(prediction)):
             return reason
-        if not outlook.has_more_to_show(not shape_is_known(outlook.variances, stop)):
+        if not prediction.has_more_to_show(not shape_is_known(prediction.variances, stop)):
             return "nothing left to see"
-        return "out of budget" if self._journey.views >= stop.max_views else None
+        return "out of budget" if self._history.views >= stop.max_views else None
 
-    def _goes_round(self, outlook: Outlook) -> bool:
+    def _goes_round(self, prediction: Prediction) -> bool:
         """A lone stranger may be saved, and is then known only from the sides that were seen."""
         stop = self.settings.stop
-        may_go_on = stop.rule == "both" and self._journey.views < stop.max_views
-        return may_go_on and len(self._tracks) == 1 and outlook.has_unseen_side
+        may_go_on = stop.rule == "both" and self._history.views < stop.max_views
+        return may_go_on and len(self._tracks) == 1 and prediction.has_unseen_side
 
     def _warnings(self) -> list[str]:
         lines, limit = [], DISAGREEMENT * max(self.settings.recognition.pose_error, 0.001)

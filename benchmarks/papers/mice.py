@@ -16,9 +16,9 @@ from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import look_at, make_pose, random_rotation, transform_points
 from ipoly_ros.geometry.view import View
 from ipoly_ros.recognition.belief import RecognitionSettings
-from ipoly_ros.recognition.enrolment import enroll
-from ipoly_ros.recognition.library import Library
 from ipoly_ros.recognition.methods.registry import make_belief
+from ipoly_ros.recognition.models.enrolment import enroll
+from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.simulation.objects import demo_objects
 from ipoly_ros.simulation.rangefinder import Rangefinder, RangefinderSettings
 

@@ -15,7 +15,7 @@ from benchmarks.timing import Row, time_repeated
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import make_pose, rotation_about
 from ipoly_ros.io.geometry_files import write_mesh
-from ipoly_ros.io.store import LibraryStore
+from ipoly_ros.io.library.store import LibraryStore
 from ipoly_ros.simulation.rangefinder import Rangefinder, RangefinderSettings
 
 IPOLY = (sys.executable, "-m", "ipoly_ros.cli")

@@ -12,16 +12,16 @@ import numpy as np
 
 from benchmarks.data import ycb_library, ycb_meshes
 from benchmarks.timing import Row, time_each, time_repeated
-from ipoly_ros.estimation.posterior import Posterior
+from ipoly_ros.estimation.posterior.views import Posterior
 from ipoly_ros.geometry.camera import Camera
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import look_at, random_rotation
 from ipoly_ros.geometry.view import View
 from ipoly_ros.kernels import kernel
 from ipoly_ros.loop import Loop, Settings
-from ipoly_ros.planning.candidates import candidate_poses
-from ipoly_ros.planning.outlook import survey
-from ipoly_ros.planning.planners import score
+from ipoly_ros.planning.camera.candidates import candidate_poses
+from ipoly_ros.planning.camera.planners import score
+from ipoly_ros.planning.camera.prediction import predict
 from ipoly_ros.planning.visibility import Sight
 from ipoly_ros.simulation.rangefinder import Rangefinder, RangefinderSettings
 from ipoly_ros.simulation.run import Trial, explore
@@ -81,8 +81,10 @@ def _score(data: Path, meshes: list[Mesh]) -> Iterator[Row]:
             poses = candidate_poses(
                 [status.tracks[0].expected], status.path[0], loop.support, sight
             )
-            outlooks = survey(status.tracks, poses, sight)
-            score(outlooks, status.path, settings.planning, settings.stop, np.random.default_rng(0))
+            predictions = predict(status.tracks, poses, sight)
+            score(
+                predictions, status.path, settings.planning, settings.stop, np.random.default_rng(0)
+            )
             return poses
 
         ours += time_repeated(plan, 5)

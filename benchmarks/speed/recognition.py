@@ -15,9 +15,9 @@ from benchmarks.shapes import generated_shapes
 from benchmarks.timing import Row, time_each
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.recognition.belief import recognize
-from ipoly_ros.recognition.enrolment import enroll
-from ipoly_ros.recognition.library import Library
-from ipoly_ros.recognition.model import Model
+from ipoly_ros.recognition.models.enrolment import enroll
+from ipoly_ros.recognition.models.library import Library
+from ipoly_ros.recognition.models.model import Model
 
 SEED = 11
 PPF_OBJECTS = ("ycb_banana", "ycb_hammer", "ycb_power_drill")

@@ -13,10 +13,10 @@ from benchmarks.scenes import real_clouds, simulated_frame
 from benchmarks.timing import Row, time_each, time_repeated
 from ipoly_ros.geometry.poses import look_at, sphere_directions
 from ipoly_ros.geometry.view import Frame, valid_points
-from ipoly_ros.io.bop import BopScene
+from ipoly_ros.io.recordings.bop import BopScene
 from ipoly_ros.loop import Loop
 from ipoly_ros.perception.extract import extract_views
-from ipoly_ros.recognition.library import Library
+from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.robot.arm import Arm
 from ipoly_ros.robot.settings import ArmSettings
 

@@ -63,7 +63,7 @@ def _run(argv: list[str]) -> int:
     limit_threads(early.threads)
     atexit.register(gc.freeze)  # Spares the interpreter a last search of numba's many objects.
     name = _overview().parse_args(rest[:1] or ["--help"]).command
-    command = importlib.import_module(f"ipoly_ros.cli.{name}")
+    command = importlib.import_module(f"ipoly_ros.cli.commands.{name}")
     parser = _Parser(prog=f"ipoly {name}", description=command.__doc__, parents=[shared])
     command.add_arguments(parser)
     with show_log():

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ipoly_ros.cli.output import print_note, progress
-from ipoly_ros.io.store import LibraryStore
-from ipoly_ros.recognition.library import Library
+from ipoly_ros.io.library.store import LibraryStore
+from ipoly_ros.recognition.models.library import Library
 
 
 def object_record(model: Any, kind: str) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import invert, look_at, rotation_about, transform_points
 from ipoly_ros.geometry.raster import render
 from ipoly_ros.loop import Status, Track
-from ipoly_ros.recognition.library import Library
+from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.result import Result
 
 PAPER, INK, FAINT, GRID = "#10151d", "#eef2f7", "#93a1b5", "#2a3546"

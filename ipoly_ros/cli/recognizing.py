@@ -18,8 +18,8 @@ from ipoly_ros.cli.output import print_note
 from ipoly_ros.cli.shots import frame_of_shot, views_of, views_to_fuse
 from ipoly_ros.errors import InputError
 from ipoly_ros.geometry.view import View
+from ipoly_ros.io.library.store import LibraryStore
 from ipoly_ros.io.shots import Shot
-from ipoly_ros.io.store import LibraryStore
 from ipoly_ros.loop import Loop
 from ipoly_ros.recognition.belief import Belief, RecognitionSettings
 from ipoly_ros.recognition.methods.registry import METHODS, make_belief
@@ -27,7 +27,7 @@ from ipoly_ros.recognition.result import Result
 
 if TYPE_CHECKING:
     from ipoly_ros.recognition.contours.model import ContourModel
-    from ipoly_ros.recognition.library import Library
+    from ipoly_ros.recognition.models.library import Library
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,7 +23,7 @@ from ipoly_ros.io.shots import ReadOptions, Shot
 from ipoly_ros.perception.extract import PerceptionSettings, extract_views
 
 if TYPE_CHECKING:
-    from ipoly_ros.recognition.library import Library
+    from ipoly_ros.recognition.models.library import Library
 
 MINOR_SHARE = 0.25
 """Beside one object, anything with fewer than this share of its points is passed over."""

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ipoly_ros.algebra.basis import derivative_matrices, monomials, term_count
 from ipoly_ros.algebra.polynomial import CHUNK, Polynomial
 from ipoly_ros.errors import InputError
-from ipoly_ros.estimation.likelihood import Linearisation, Survey, linearise, maximise, survey
+from ipoly_ros.estimation.likelihood import Linearisation, Survey, linearise, maximise, predict
 from ipoly_ros.estimation.samples import (
     checked_points,
     crowded,
@@ -105,7 +105,7 @@ def fit_maximum_likelihood(points: ArrayLike, degree: int) -> Fit:
         count = len(rows) if len(rows) < 3 * count else count
         sample = thinned(local, count)
         coefficients, sigma, fitted = maximise(coefficients, degree, sample, sigma, steps)
-        found = survey(coefficients, degree, core_local)
+        found = predict(coefficients, degree, core_local)
         if found.is_doubled(sigma):
             return assess(as_distance(start, core), rows)
         if count >= len(rows):
@@ -183,7 +183,7 @@ def _spread_out(local: np.ndarray, degree: int) -> np.ndarray:
 def as_distance(polynomial: Polynomial, points: np.ndarray) -> Polynomial:
     """Scale f to an RMS gradient of 1 at the points, with the gradient mostly pointing outwards."""
     local = polynomial.local(thinned(points, 512))
-    factor = _distance_factor(survey(polynomial.coefficients, polynomial.degree, local), local)
+    factor = _distance_factor(predict(polynomial.coefficients, polynomial.degree, local), local)
     return replace(polynomial, coefficients=polynomial.coefficients * factor * polynomial.scale)
 
 

@@ -59,7 +59,7 @@ class Survey(NamedTuple):
         return bool(np.count_nonzero(self.bends > 0.25 / sigma) > 0.15 * len(self.bends))
 
 
-def survey(coefficients: np.ndarray, degree: int, points: np.ndarray) -> Survey:
+def predict(coefficients: np.ndarray, degree: int, points: np.ndarray) -> Survey:
     """Return a polynomial's distances and derivatives at a sample of points."""
     slopes = derivative_matrices(degree, points.shape[1]) @ coefficients
     basis, points = tables(degree, points.shape[1]), np.ascontiguousarray(points)

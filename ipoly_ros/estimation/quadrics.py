@@ -25,7 +25,7 @@ from ipoly_ros.algebra.quadric import (
 from ipoly_ros.errors import InputError
 from ipoly_ros.estimation.evidence import LEAST_NOISE
 from ipoly_ros.estimation.fits import Fit, fit_maximum_likelihood
-from ipoly_ros.estimation.likelihood import survey
+from ipoly_ros.estimation.likelihood import predict
 from ipoly_ros.estimation.quadric_fits import (
     Placed,
     axis_orders,
@@ -215,7 +215,7 @@ def _family_fits(
 def _log_posterior(fit: Placed, sample: np.ndarray, metric: np.ndarray) -> float:
     """Return a family's log prior and evidence: each direction that the data fix has a cost."""
     coefficients = fit.coefficients
-    found = survey(coefficients, 2, sample)
+    found = predict(coefficients, 2, sample)
     sigma = max(math.sqrt(np.mean(found.distances**2)), LEAST_NOISE)
     no_surface = fit.form[3] == 0 and fit.form.max() * fit.form.min() >= 0
     if no_surface or found.is_doubled(sigma / 2):

@@ -11,7 +11,7 @@ from scipy.linalg import lapack
 from ipoly_ros.algebra.basis import derivative_matrices, monomials, term_count
 from ipoly_ros.algebra.polynomial import CHUNK
 from ipoly_ros.errors import InputError
-from ipoly_ros.estimation.likelihood import SMALLEST_SIGMA, survey
+from ipoly_ros.estimation.likelihood import SMALLEST_SIGMA, predict
 from ipoly_ros.kernels import kernel
 
 
@@ -87,7 +87,7 @@ def robust_start(
         if smoothing:
             moments += smoothing * gradient_moments(slopes, degree, dimension)
         trial = least_ratio(moments if penalty is None else moments + penalty, slopes)
-        found = survey(trial, degree, local)
+        found = predict(trial, degree, local)
         distances, sigma = found.distances, robust_sigma(found.distances, len(trial) - 1)
         if not smoothing and found.is_doubled(sigma):
             smoothing = (2 * sigma) ** 4 + 0.04 * sigma**2

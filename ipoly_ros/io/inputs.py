@@ -20,18 +20,18 @@ from ipoly_ros.io.shots import ReadOptions, Series, Shot
 from ipoly_ros.io.units import UNITS
 
 if TYPE_CHECKING:
-    from ipoly_ros.io.bop import BopScene
+    from ipoly_ros.io.recordings.bop import BopScene
 
 
 def open_input(path: Path, options: ReadOptions) -> Series:
     """Return the shots of a file or a folder. Only the libraries that it needs are imported."""
     kind = kind_of_input(path)
     if kind == "bag":
-        from ipoly_ros.io.bag_shots import bag_series
+        from ipoly_ros.io.recordings.bag_shots import bag_series
 
         return bag_series(path, options)
     if kind == "scene":
-        from ipoly_ros.io.bop import BopScene
+        from ipoly_ros.io.recordings.bop import BopScene
 
         scene = BopScene(path)
         readers = [partial(scene_shot, scene, number, options) for number in scene.numbers]
@@ -59,9 +59,9 @@ def _geometry_shot(path: Path, options: ReadOptions) -> Shot:
 
 
 def _depth_shot(path: Path, options: ReadOptions) -> Shot:
-    from ipoly_ros.io.bop import CAMERAS, BopScene
     from ipoly_ros.io.calibration import read_camera
     from ipoly_ros.io.images import read_depth, read_mask
+    from ipoly_ros.io.recordings.bop import CAMERAS, BopScene
 
     values = read_depth(path)
     folder = path.absolute().parent

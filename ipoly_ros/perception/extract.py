@@ -10,11 +10,11 @@ import numpy as np
 from ipoly_ros.errors import InputError
 from ipoly_ros.geometry.camera import DepthImage
 from ipoly_ros.geometry.view import Frame, View
-from ipoly_ros.perception.explaining import Explainer
 from ipoly_ros.perception.scene import Scene
 from ipoly_ros.perception.settings import PerceptionSettings
-from ipoly_ros.recognition.library import Library
+from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.result import Candidate
+from ipoly_ros.recognition.scene.segmentation import ModelSegmenter
 
 __all__ = ["PerceptionSettings", "extract_views"]
 
@@ -46,14 +46,14 @@ def extract_views(
     elif scene.is_one_object():
         views = [scene.whole_view()]
     elif library:
-        views = _explained_views(scene, Explainer(scene, library, known, search))
+        views = _explained_views(scene, ModelSegmenter(scene, library, known, search))
     else:
         groups = [g for parts in scene.neighbourhoods() for g in scene.objects_among(parts)]
         views = _views(scene, list(map(scene.cells_of, groups)))
     return [view for view in views if len(view.points)]
 
 
-def _explained_views(scene: Scene, explainer: Explainer) -> list[View]:
+def _explained_views(scene: Scene, explainer: ModelSegmenter) -> list[View]:
     """A small frame is first tried whole: a flange with a boss looks like a laden table."""
     if scene.could_be_one_object():
         bare = Scene(scene.frame, replace(scene.settings, support="none"), scene.largest, None)

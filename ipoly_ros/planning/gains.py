@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ipoly_ros.estimation.posterior import Posterior
-from ipoly_ros.estimation.posterior_patches import Patches
+from ipoly_ros.estimation.posterior.patches import Patches
+from ipoly_ros.estimation.posterior.views import Posterior
 
 DIRECTIONS = 12
 """The coefficient directions that are scored: those of which the patches have most to say."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ipoly_ros.planning.stop import Reason, overall
-from ipoly_ros.planning.track import KEPT_LOOKS, Track
+from ipoly_ros.tracking.track import KEPT_LOOKS, Track
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Status:
         return self.candidates[0] if len(self.candidates) else None
 
 
-class Journey:
+class ViewHistory:
     """Where the sensor has been in one run, and where it must not be sent again."""
 
     def __init__(self) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ipoly_ros.estimation.posterior_patches import Patches
+from ipoly_ros.estimation.posterior.patches import Patches
 from ipoly_ros.geometry.camera import DepthImage
 from ipoly_ros.geometry.poses import look_at
 from ipoly_ros.geometry.vectors import (

@@ -9,14 +9,14 @@ import numpy as np
 
 from ipoly_ros.errors import InputError
 from ipoly_ros.geometry.view import View
-from ipoly_ros.recognition import likelihood
-from ipoly_ros.recognition.evidence import Evidence, gather
-from ipoly_ros.recognition.fits import Fits
-from ipoly_ros.recognition.fusion import Hypotheses
-from ipoly_ros.recognition.library import Library
+from ipoly_ros.recognition.fusion import Fusion
+from ipoly_ros.recognition.models.library import Library
+from ipoly_ros.recognition.observation.observation import Observation, observe
+from ipoly_ros.recognition.registration.hypotheses import PoseHypotheses
 from ipoly_ros.recognition.report import report
 from ipoly_ros.recognition.result import Result
 from ipoly_ros.recognition.search import search
+from ipoly_ros.recognition.verification import likelihood
 from ipoly_ros.settings import SettingsGroup, setting
 
 CONTRADICTION = 12.0
@@ -58,40 +58,40 @@ class Belief:
         self.noise = 0.0
         self.restarted = False
         self.disagreement = 0.0
-        self._rivals: Hypotheses | None = None
+        self._rivals: Fusion | None = None
 
     def update(self, view: View) -> Result:
         """Take a view in. One that is unusable raises `InputError` and changes nothing."""
-        evidence = gather(view)
-        self.noise, self.restarted = evidence.noise.raw, False
+        observation = observe(view)
+        self.noise, self.restarted = observation.noise.raw, False
         earlier = self._rivals.views if self._rivals else ()
-        if not len(self.library) or any(evidence.repeats(old) for old in earlier):
+        if not len(self.library) or any(observation.repeats(old) for old in earlier):
             return self.result
-        rivals = self._rivals = self._weigh(evidence).pruned()
+        rivals = self._rivals = self._weigh(observation).pruned()
         self.disagreement = float(np.sqrt(np.mean(rivals.fused.drifts[0] ** 2)))
         self.result = report(self.library, rivals, self.settings.confidence, self.result)
         return self.result
 
-    def _weigh(self, evidence: Evidence) -> Hypotheses:
+    def _weigh(self, observation: Observation) -> Fusion:
         before = self._rivals
         settled = before is not None and len(before.views) > 1
         thorough = self.settings.search == "thorough" and not settled
         if before is None:
-            return self._alone(evidence, search(self.library, evidence, thorough))
-        carried = before.carried_to(self.library, evidence)
-        found = search(self.library, evidence, thorough, carried)
-        together = before.extended(self.library, evidence, carried, found)
-        alone = self._alone(evidence, Fits.joined([carried, found]))
-        strain = together.fused.cost[np.argmin(together.costs)] - before.fused.cost[0]
+            return self._alone(observation, search(self.library, observation, thorough))
+        carried = before.carried_to(self.library, observation)
+        found = search(self.library, observation, thorough, carried)
+        together = before.extended(self.library, observation, carried, found)
+        alone = self._alone(observation, PoseHypotheses.joined([carried, found]))
+        inconsistency = together.fused.cost[np.argmin(together.costs)] - before.fused.cost[0]
         contradicts = (
-            strain > CONTRADICTION
+            inconsistency > CONTRADICTION
             or together.costs.min() - before.costs[0] > likelihood.CORRUPT * together.weights.min()
         )
         self.restarted = bool(contradicts and max(before.unknown, alone.unknown) < 0.1)
         return alone if self.restarted else together
 
-    def _alone(self, evidence: Evidence, fits: Fits) -> Hypotheses:
-        return Hypotheses((evidence,), (fits,), self.settings.pose_error)
+    def _alone(self, observation: Observation, fits: PoseHypotheses) -> Fusion:
+        return Fusion((observation,), (fits,), self.settings.pose_error)
 
 
 def recognize(

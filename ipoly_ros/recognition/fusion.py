@@ -12,12 +12,12 @@ from functools import cached_property
 import numpy as np
 
 from ipoly_ros.geometry.poses import from_motions, invert, to_motions
-from ipoly_ros.recognition import likelihood
-from ipoly_ros.recognition.evidence import Evidence
-from ipoly_ros.recognition.fits import Fits, distinct
-from ipoly_ros.recognition.fitting import CLOSE, FINE, fit
-from ipoly_ros.recognition.index import Seeds
-from ipoly_ros.recognition.library import Library
+from ipoly_ros.recognition.models.library import Library
+from ipoly_ros.recognition.observation.observation import Observation
+from ipoly_ros.recognition.proposals.index import Seeds
+from ipoly_ros.recognition.registration.hypotheses import PoseHypotheses, distinct
+from ipoly_ros.recognition.registration.levels import CLOSE, FINE, fit
+from ipoly_ros.recognition.verification import likelihood
 
 MOST_VIEWS = 12
 MOST_HYPOTHESES = 20
@@ -42,23 +42,23 @@ DRIFT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Hypotheses:
+class Fusion:
     """Views, and for each a table of fits. Row i of every table is hypothesis i."""
 
-    views: tuple[Evidence, ...]
-    fits: tuple[Fits, ...]
+    views: tuple[Observation, ...]
+    fits: tuple[PoseHypotheses, ...]
     pose_error: float
 
     @property
-    def owners(self) -> np.ndarray:
-        return self.fits[0].owners
+    def model_ids(self) -> np.ndarray:
+        return self.fits[0].model_ids
 
     @property
     def radius(self) -> float:
         return max(view.radius for view in self.views)
 
-    def __getitem__(self, rows: np.ndarray) -> Hypotheses:
-        return Hypotheses(self.views, tuple(each[rows] for each in self.fits), self.pose_error)
+    def __getitem__(self, rows: np.ndarray) -> Fusion:
+        return Fusion(self.views, tuple(each[rows] for each in self.fits), self.pose_error)
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -79,11 +79,13 @@ class Hypotheses:
         """The probability that the object is a stranger, rather than the best hypothesis."""
         best = np.argmin(self.costs)
         odds = [fits.odds[best] for fits in self.fits]
-        strain = max(self.fused.cost[best] - USUAL_STRAIN * len(odds), 0.0)
-        return likelihood.unknown_probability(np.array(odds) + strain / len(odds), self.weights)
+        inconsistency = max(self.fused.cost[best] - USUAL_STRAIN * len(odds), 0.0)
+        return likelihood.unknown_probability(
+            np.array(odds) + inconsistency / len(odds), self.weights
+        )
 
     @property
-    def _pairs(self) -> list[tuple[Fits, Evidence]]:
+    def _pairs(self) -> list[tuple[PoseHypotheses, Observation]]:
         return list(zip(self.fits, self.views, strict=True))
 
     @cached_property
@@ -101,37 +103,39 @@ class Hypotheses:
         """The negative log-likelihood of all views, up to a constant."""
         return self.view_costs @ self.weights + self.fused.cost
 
-    def pruned(self) -> Hypotheses:
+    def pruned(self) -> Fusion:
         """Return the distinct hypotheses still in reach, best first, on a bounded set of views."""
         order = np.argsort(self.costs, kind="stable")
         order = order[self.costs[order] < self.costs[order[0]] + OUT_OF_REACH]
         poses = self.fused.poses @ self.views[-1].T_world_data
         limits = MOST_HYPOTHESES, POSES_PER_OBJECT
-        rows = distinct(self.owners, poses, order, self.radius, 0.05, *limits)
-        kept = self if np.array_equal(rows, np.arange(len(self.owners))) else self[rows]
+        rows = distinct(self.model_ids, poses, order, self.radius, 0.05, *limits)
+        kept = self if np.array_equal(rows, np.arange(len(self.model_ids))) else self[rows]
         if len(self.views) <= MOST_VIEWS:
             return kept
         telling = 1.0 + np.ptp(self.view_costs, axis=0)
         spare = int(np.argmin((self.weights * telling)[:-1]))
         views, fits = list(kept.views), list(kept.fits)
         del views[spare], fits[spare]
-        return Hypotheses(tuple(views), tuple(fits), self.pose_error)
+        return Fusion(tuple(views), tuple(fits), self.pose_error)
 
-    def carried_to(self, library: Library, view: Evidence) -> Fits:
+    def carried_to(self, library: Library, view: Observation) -> PoseHypotheses:
         """Fit every hypothesis to a further view."""
-        return _fit_from(library, view, self.owners, self.fused.poses)
+        return _fit_from(library, view, self.model_ids, self.fused.poses)
 
-    def extended(self, library: Library, view: Evidence, carried: Fits, found: Fits) -> Hypotheses:
+    def extended(
+        self, library: Library, view: Observation, carried: PoseHypotheses, found: PoseHypotheses
+    ) -> Fusion:
         """Add a view, with its fits of the old hypotheses and of those that it suggests itself."""
         poses = found.poses @ invert(view.T_world_data)
-        fresh: list[Fits] = [found]
+        fresh: list[PoseHypotheses] = [found]
         for old in reversed(self.views):
-            fresh.insert(0, _fit_from(library, old, found.owners, poses))
+            fresh.insert(0, _fit_from(library, old, found.model_ids, poses))
         olds = (*self.fits, carried)
-        tables = tuple(Fits.joined(pair) for pair in zip(olds, fresh, strict=True))
-        return Hypotheses((*self.views, view), tables, self.pose_error)._settled(library)
+        tables = tuple(PoseHypotheses.joined(pair) for pair in zip(olds, fresh, strict=True))
+        return Fusion((*self.views, view), tables, self.pose_error)._settled(library)
 
-    def _settled(self, library: Library) -> Hypotheses:
+    def _settled(self, library: Library) -> Fusion:
         """Fit again, from the fused pose, wherever a fit lies far from it."""
         in_reach = self.costs < self.costs.min() + 3 * OUT_OF_REACH
         stale = (self.fused.drifts > DRIFT * self.radius) & in_reach[:, None]
@@ -141,15 +145,17 @@ class Hypotheses:
         for number in np.flatnonzero(stale.any(axis=0)):
             rows = np.flatnonzero(stale[:, number])
             again = _fit_from(
-                library, self.views[number], self.owners[rows], self.fused.poses[rows]
+                library, self.views[number], self.model_ids[rows], self.fused.poses[rows]
             )
             tables[number] = tables[number].replaced(rows, again)
-        return Hypotheses(self.views, tuple(tables), self.pose_error)
+        return Fusion(self.views, tuple(tables), self.pose_error)
 
 
-def _fit_from(library: Library, view: Evidence, owners: np.ndarray, poses: np.ndarray) -> Fits:
+def _fit_from(
+    library: Library, view: Observation, model_ids: np.ndarray, poses: np.ndarray
+) -> PoseHypotheses:
     """Fit from `T_model_world`, with full effort only where the view may bear the pose out."""
-    fits = fit(library, view, Seeds(owners, poses @ view.T_world_data), CLOSE)
+    fits = fit(library, view, Seeds(model_ids, poses @ view.T_world_data), CLOSE)
     rows = np.flatnonzero(fits.costs < HOPELESS * likelihood.NOMINAL_POINTS)
     return fits.replaced(rows, fit(library, view, fits[rows], FINE))
 

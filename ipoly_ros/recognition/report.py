@@ -7,28 +7,30 @@ from dataclasses import dataclass
 import numpy as np
 
 from ipoly_ros.geometry.poses import invert, make_pose, to_motions
-from ipoly_ros.recognition import likelihood
-from ipoly_ros.recognition.fusion import Hypotheses
-from ipoly_ros.recognition.library import Library
-from ipoly_ros.recognition.model import Model
+from ipoly_ros.recognition.fusion import Fusion
+from ipoly_ros.recognition.models.library import Library
+from ipoly_ros.recognition.models.model import Model
+from ipoly_ros.recognition.models.symmetry import looks_the_same, mostly_in_place
 from ipoly_ros.recognition.result import Candidate, Result, State
-from ipoly_ros.recognition.symmetry import looks_the_same, mostly_in_place
+from ipoly_ros.recognition.verification import likelihood
 
 NEGLIGIBLE = 1e-3
 FREE_ANGLE_VARIANCE = np.pi**2 / 3
 
 
-def report(library: Library, rivals: Hypotheses, confidence: float, before: Result) -> Result:
+def report(library: Library, rivals: Fusion, confidence: float, before: Result) -> Result:
     """Summarise hypotheses that are sorted best first.
 
     Of a symmetric object's equivalent poses, that nearest to the one reported `before` is given.
     """
     earlier = {candidate.label: candidate.pose for candidate in before.candidates}
-    groups = [np.flatnonzero(rivals.owners == owner) for owner in dict.fromkeys(rivals.owners)]
+    groups = [
+        np.flatnonzero(rivals.model_ids == owner) for owner in dict.fromkeys(rivals.model_ids)
+    ]
     chances = (1.0 - rivals.unknown) * _chances(library, rivals, [rows[0] for rows in groups])
     objects: list[_Posed] = []
     for rows, chance in zip(groups, chances.tolist(), strict=True):
-        model = library.models[rivals.owners[rows[0]]]
+        model = library.models[rivals.model_ids[rows[0]]]
         rows = rows if chance > NEGLIGIBLE or not objects else rows[:1]
         objects.append(_Posed.of(model, chance, rivals, rows, earlier.get(model.name, np.eye(4))))
     best = objects[0]
@@ -44,9 +46,9 @@ def report(library: Library, rivals: Hypotheses, confidence: float, before: Resu
     )
 
 
-def _chances(library: Library, rivals: Hypotheses, leaders: list[int]) -> np.ndarray:
+def _chances(library: Library, rivals: Fusion, leaders: list[int]) -> np.ndarray:
     """Return the probability of each leading row's object, given that it is one of them."""
-    costs, models = rivals.costs[leaders], [library.models[n] for n in rivals.owners[leaders]]
+    costs, models = rivals.costs[leaders], [library.models[n] for n in rivals.model_ids[leaders]]
     close = costs - costs[0] < 2 * likelihood.TWIN_INSIGNIFICANT
     twins = [n > 0 and close[n] and library.alike(models[0], m) for n, m in enumerate(models)]
     view_costs = rivals.view_costs[leaders] * rivals.weights
@@ -73,7 +75,12 @@ class _Posed:
 
     @classmethod
     def of(
-        cls, model: Model, chance: float, rivals: Hypotheses, rows: np.ndarray, earlier: np.ndarray
+        cls,
+        model: Model,
+        chance: float,
+        rivals: Fusion,
+        rows: np.ndarray,
+        earlier: np.ndarray,
     ) -> _Posed:
         relative = np.exp(rivals.costs[rows[0]] - rivals.costs[rows])
         poses, shares = (

@@ -9,8 +9,8 @@ import numpy as np
 
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import look_at, make_pose, random_rotation, rotation_about
-from ipoly_ros.recognition.enrolment import enroll
-from ipoly_ros.recognition.library import Library
+from ipoly_ros.recognition.models.enrolment import enroll
+from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.simulation.objects import demo_objects
 
 GAP = 0.02

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from ipoly_ros.geometry.poses import rotation_about, transform_points
-from ipoly_ros.io.bop import BopScene
 from ipoly_ros.io.geometry_files import read_geometry
 from ipoly_ros.io.images import write_png
+from ipoly_ros.io.recordings.bop import BopScene
 
 ON_THE_TABLE = ["mug", "bracket", "bottle"]
 FIELDS = {"source", "frame", "instance", "state", "label", "probability", "candidates", "pose"}

@@ -9,10 +9,10 @@ from ipoly_ros.errors import InputError
 from ipoly_ros.geometry.camera import Camera, DepthImage
 from ipoly_ros.geometry.poses import make_pose, rotation_about, to_quaternion
 from ipoly_ros.geometry.view import Frame
-from ipoly_ros.io.bags import write_bag
 from ipoly_ros.io.inputs import open_input
+from ipoly_ros.io.recordings.bags import write_bag
+from ipoly_ros.io.recordings.transforms import SECOND, TransformTree
 from ipoly_ros.io.shots import ReadOptions
-from ipoly_ros.io.transforms import SECOND, TransformTree
 
 IMAGE = DepthImage(np.array([[0.5, np.inf, 0.7], [np.nan, 0.6, 0.8]]), Camera(3, 2, 5, 6, 1, 0.5))
 POSES = [rotation_about((1, 2, 3), angle, (0.1, 0.2, 0)) for angle in (0.3, 2.0)]

@@ -12,12 +12,12 @@ import pytest
 from ipoly_ros.errors import InputError, LibraryError
 from ipoly_ros.geometry.poses import look_at
 from ipoly_ros.geometry.view import View
-from ipoly_ros.io.array_file import load_arrays, pack_arrays
-from ipoly_ros.io.store import LibraryStore
-from ipoly_ros.recognition import library
+from ipoly_ros.io.library.array_file import load_arrays, pack_arrays
+from ipoly_ros.io.library.store import LibraryStore
 from ipoly_ros.recognition.belief import recognize
 from ipoly_ros.recognition.contours.enrolment import enroll_contour
 from ipoly_ros.recognition.contours.matching import recognize_contour
+from ipoly_ros.recognition.models import library
 from ipoly_ros.simulation.rangefinder import Rangefinder
 
 SAVED = Path(__file__).with_name("saved_library")

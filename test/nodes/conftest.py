@@ -30,8 +30,8 @@ def ros(tmp_path):
 @pytest.fixture(scope="session")
 def library(tmp_path_factory):
     """A saved library of three built-in objects."""
-    from ipoly_ros.io.store import LibraryStore
-    from ipoly_ros.recognition.enrolment import enroll
+    from ipoly_ros.io.library.store import LibraryStore
+    from ipoly_ros.recognition.models.enrolment import enroll
     from ipoly_ros.simulation.objects import demo_objects
 
     store, meshes = LibraryStore(tmp_path_factory.mktemp("library")), demo_objects()

@@ -11,11 +11,11 @@ from std_msgs.msg import Float64MultiArray, Header
 from vision_msgs.msg import Detection3DArray
 
 from ipoly_ros.geometry.poses import look_at, rotation_about
-from ipoly_ros.io.transforms import SECOND
+from ipoly_ros.io.recordings.transforms import SECOND
 from ipoly_ros.nodes.conversions import from_pose, to_pose_stamped
 from ipoly_ros.nodes.qos import LATCHED
+from ipoly_ros.nodes.recognizer.sensor_poses import LONGEST_GAP
 from ipoly_ros.nodes.sensor_messages import to_cloud
-from ipoly_ros.nodes.sensor_poses import LONGEST_GAP
 from ipoly_ros.planning.settings import StopSettings
 from ipoly_ros.recognition.metrics import add_s
 from ipoly_ros.simulation.objects import demo_objects

@@ -12,7 +12,7 @@ from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection3DArray
 
 from ipoly_ros.geometry.poses import invert, make_pose, transform_points
-from ipoly_ros.io.transforms import SECOND
+from ipoly_ros.io.recordings.transforms import SECOND
 from ipoly_ros.nodes.conversions import to_transform
 from ipoly_ros.nodes.demo import check
 from ipoly_ros.nodes.qos import LATCHED

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from recognizer_cell import FIRST_VIEW, SECOND_VIEW, is_right
 
-from ipoly_ros.io.transforms import SECOND
+from ipoly_ros.io.recordings.transforms import SECOND
 from ipoly_ros.nodes.conversions import to_pose_stamped
 from ipoly_ros.nodes.sensor_messages import to_cloud
 

@@ -10,7 +10,7 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
 
 from ipoly_ros.geometry.poses import invert, look_at, make_pose, rotation_about, transform_points
 from ipoly_ros.io.point_fields import decode_cloud
-from ipoly_ros.io.transforms import SECOND
+from ipoly_ros.io.recordings.transforms import SECOND
 from ipoly_ros.nodes.conversions import from_pose
 from ipoly_ros.nodes.sensor_messages import to_camera_info, to_cloud, to_image
 

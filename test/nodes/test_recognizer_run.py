@@ -17,11 +17,11 @@ from vision_msgs.msg import Detection3DArray
 from visualization_msgs.msg import Marker, MarkerArray
 
 from ipoly_ros.geometry.poses import make_pose, rotation_about, transform_points
-from ipoly_ros.io.store import LibraryStore
+from ipoly_ros.io.library.store import LibraryStore
 from ipoly_ros.nodes.conversions import from_pose, from_transform
 from ipoly_ros.nodes.qos import LATCHED
 from ipoly_ros.recognition.contours.enrolment import enroll_contour
-from ipoly_ros.recognition.enrolment import enroll
+from ipoly_ros.recognition.models.enrolment import enroll
 from ipoly_ros.simulation.rangefinder import Rangefinder
 
 

@@ -9,7 +9,7 @@ from sensor_msgs.msg import PointCloud2
 from std_srvs.srv import Trigger
 
 from ipoly_ros.geometry.poses import look_at, make_pose
-from ipoly_ros.io.transforms import SECOND
+from ipoly_ros.io.recordings.transforms import SECOND
 
 
 def test_moves_settles_triggers_and_accepts_only_a_later_stamp(ros, library):

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ipoly_ros.nodes.rangefinder import RangefinderNodeSettings
-from ipoly_ros.nodes.recognizer_settings import RecognizerSettings
+from ipoly_ros.nodes.rangefinder.node import RangefinderNodeSettings
+from ipoly_ros.nodes.recognizer.settings import RecognizerSettings
 
 ROOT = Path(__file__).parents[2]
 NODES = {"recognizer": RecognizerSettings(), "rangefinder": RangefinderNodeSettings()}

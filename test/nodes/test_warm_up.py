@@ -8,8 +8,8 @@ import sys
 import numpy as np
 from numba.core.dispatcher import Dispatcher
 from ipoly_ros.geometry.view import Frame
-from ipoly_ros.nodes.recognizer_settings import RecognizerSettings
-from ipoly_ros.nodes.session import Session
+from ipoly_ros.nodes.recognizer.settings import RecognizerSettings
+from ipoly_ros.nodes.recognizer.session import Session
 from ipoly_ros.simulation.objects import demo_objects
 from ipoly_ros.simulation.rangefinder import Rangefinder, RangefinderSettings
 from ipoly_ros.simulation.stage import random_poses, start_pose

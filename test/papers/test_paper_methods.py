@@ -9,12 +9,12 @@ from ipoly_ros.errors import InputError, SettingsError
 from ipoly_ros.geometry.poses import look_at
 from ipoly_ros.geometry.view import View
 from ipoly_ros.recognition.belief import RecognitionSettings
-from ipoly_ros.recognition.enrolment import enroll
-from ipoly_ros.recognition.library import Library
 from ipoly_ros.recognition.methods.registry import METHODS, make_belief
 from ipoly_ros.recognition.methods.shapes import Score
 from ipoly_ros.recognition.methods.verdicts import checked
 from ipoly_ros.recognition.metrics import add_s
+from ipoly_ros.recognition.models.enrolment import enroll
+from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.result import Candidate, Result
 from ipoly_ros.simulation.objects import demo_objects
 from ipoly_ros.simulation.rangefinder import Rangefinder

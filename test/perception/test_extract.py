@@ -10,8 +10,8 @@ from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import look_at, make_pose, random_rotation, rotation_about
 from ipoly_ros.geometry.view import Frame
 from ipoly_ros.perception.extract import PerceptionSettings, extract_views
-from ipoly_ros.recognition.enrolment import enroll
-from ipoly_ros.recognition.library import Library
+from ipoly_ros.recognition.models.enrolment import enroll
+from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.result import Candidate
 from ipoly_ros.simulation.objects import demo_objects
 from ipoly_ros.simulation.rangefinder import Rangefinder, RangefinderSettings

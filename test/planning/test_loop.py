@@ -6,12 +6,12 @@ import pytest
 from ipoly_ros.geometry.poses import look_at, make_pose, rotation_about
 from ipoly_ros.geometry.view import Frame
 from ipoly_ros.loop import Loop, Settings
-from ipoly_ros.planning.outlook import survey
+from ipoly_ros.planning.camera.prediction import predict
 from ipoly_ros.planning.settings import PLANNERS
 from ipoly_ros.planning.visibility import Sight
-from ipoly_ros.recognition.enrolment import enroll, enroll_views
-from ipoly_ros.recognition.library import Library
 from ipoly_ros.recognition.metrics import add_s
+from ipoly_ros.recognition.models.enrolment import enroll, enroll_views
+from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.simulation.objects import demo_objects
 from ipoly_ros.simulation.rangefinder import Rangefinder, RangefinderSettings
 from ipoly_ros.simulation.run import explore
@@ -94,7 +94,7 @@ def test_the_forecast_of_a_view_is_near_what_it_then_leaves():
         loop, sensor = make_loop(), camera(PARTS[name])
         status = loop.update(frame := sensor.capture(START))
         sight = Sight.of(frame, loop.settings.planning)
-        forecast = survey(status.tracks, status.candidates, sight)[0].variance_after(np.array([0]))
+        forecast = predict(status.tracks, status.candidates, sight)[0].variance_after(np.array([0]))
         errors.append(loop.update(sensor.capture(status.next_view)).tracks[0].variance / forecast)
     assert np.median(np.abs(np.log(errors))) < 0.35
 

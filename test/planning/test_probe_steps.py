@@ -3,14 +3,14 @@ import pytest
 
 from ipoly_ros.algebra.polynomial import Polynomial
 from ipoly_ros.errors import InputError
-from ipoly_ros.estimation.posterior_contacts import ContactPosterior
+from ipoly_ros.estimation.posterior.contacts import ContactPosterior
 from ipoly_ros.geometry.poses import look_at
 from ipoly_ros.geometry.view import Frame
 from ipoly_ros.loop import Loop, Settings
-from ipoly_ros.planning.probe import step_lines
-from ipoly_ros.recognition.enrolment import enroll
-from ipoly_ros.recognition.library import Library
+from ipoly_ros.planning.probe.steps import step_lines
 from ipoly_ros.recognition.metrics import add_s
+from ipoly_ros.recognition.models.enrolment import enroll
+from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.simulation.objects import demo_objects, mouse
 from ipoly_ros.simulation.rangefinder import Probe, RangefinderSettings
 from ipoly_ros.simulation.run import Trial, explore

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from ipoly_ros.errors import InputError, SettingsError
-from ipoly_ros.estimation.posterior import Posterior
-from ipoly_ros.estimation.posterior_patches import Patches
+from ipoly_ros.estimation.posterior.patches import Patches
+from ipoly_ros.estimation.posterior.views import Posterior
 from ipoly_ros.geometry.poses import look_at, make_pose, rotation_about, sphere_directions
 from ipoly_ros.geometry.view import View
 from ipoly_ros.planning import gains
-from ipoly_ros.planning.candidates import allowed, candidate_poses, close_poses, within_reach
+from ipoly_ros.planning.camera.candidates import allowed, candidate_poses, close_poses, within_reach
+from ipoly_ros.planning.camera.tours import cheapest_tour
 from ipoly_ros.planning.settings import PlanningSettings, StopSettings
 from ipoly_ros.planning.stop import final_result, overall, verdict
-from ipoly_ros.planning.tours import cheapest_tour
 from ipoly_ros.planning.visibility import Sight
 from ipoly_ros.recognition.result import Result
 from ipoly_ros.simulation.rangefinder import Rangefinder, RangefinderSettings

@@ -5,7 +5,7 @@ from recognition_scenes import PARTS, STEP, block, eye_at, is_right, random_eye,
 
 from ipoly_ros import InputError, Library, LibraryError, Mesh, View, enroll, enroll_views, recognize
 from ipoly_ros.geometry.poses import make_pose, random_rotation, sphere_directions
-from ipoly_ros.recognition.model import Model
+from ipoly_ros.recognition.models.model import Model
 
 creation = trimesh.creation
 

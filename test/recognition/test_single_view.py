@@ -6,7 +6,7 @@ from scipy.stats import chi2
 
 from ipoly_ros import DepthImage, InputError, Library, View, enroll, recognize
 from ipoly_ros.geometry.poses import invert, make_pose, random_rotation, to_motions
-from ipoly_ros.recognition.evidence import gather
+from ipoly_ros.recognition.observation.observation import observe
 
 
 def trials(parts, count, seed, **how):
@@ -110,7 +110,7 @@ def test_free_space_is_evidence_and_an_occluder_is_not():
 def test_noise_is_estimated_from_the_data(noise):
     plate = solid(block((0.12, 0.1, 0.01)))
     view, _ = shoot(plate, eye_at(plate, (0.0, 0.02, 0.5)), np.random.default_rng(9), noise)
-    assert gather(view).noise.raw == pytest.approx(noise, rel=0.25)
+    assert observe(view).noise.raw == pytest.approx(noise, rel=0.25)
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,10 @@ from scipy.stats import chi2
 from ipoly_ros import Camera, DepthImage, Library, Mesh, View, enroll, recognize
 from ipoly_ros.geometry.poses import invert, to_motions
 from ipoly_ros.geometry.raster import render
-from ipoly_ros.recognition import outline, stranger
-from ipoly_ros.recognition.evidence import gather
-from ipoly_ros.recognition.fitting import FINE, examine
+from ipoly_ros.recognition.observation.observation import observe
+from ipoly_ros.recognition.registration.levels import FINE, examine
 from ipoly_ros.recognition.search import search
+from ipoly_ros.recognition.verification import open_set, outline
 
 TABLE = solid(block((2.0, 2.0, 0.01), (0, 0, -0.005)))
 
@@ -26,10 +26,10 @@ def on_a_table(mesh, offset, rng, noise, waves=0.0):
 
 
 def test_a_greater_fault_never_makes_a_fit_more_credible():
-    network, rng = stranger.network(), np.random.default_rng(0)
+    network, rng = open_set.network(), np.random.default_rng(0)
     features = rng.uniform(network.low, network.high, (500, len(network.low)))
     worse = features.copy()
-    worse[:, : stranger.FAULTS] += rng.exponential(0.3, (500, stranger.FAULTS))
+    worse[:, : open_set.FAULTS] += rng.exponential(0.3, (500, open_set.FAULTS))
     assert np.all(network.log_odds(worse) >= network.log_odds(features))
 
 
@@ -48,7 +48,7 @@ def test_the_next_size_of_an_object_is_not_taken_for_it(parts, factor):
 @pytest.mark.parametrize(("noise", "waves"), [(0.001, 0.0), (0.0004, 0.0), (0.0002, 0.001)])
 def test_the_table_shows_the_errors_that_pixels_share(noise, waves):
     view, _ = on_a_table(PARTS["step"], (0.1, 0.3, 0.35), np.random.default_rng(2), noise, waves)
-    assert gather(view).noise.shared == pytest.approx(0.7 * waves, abs=3e-4)
+    assert observe(view).noise.shared == pytest.approx(0.7 * waves, abs=3e-4)
 
 
 def test_smooth_errors_in_depth_do_not_make_a_stranger(parts):
@@ -64,9 +64,9 @@ def test_an_occluder_excuses_an_outline_and_a_blank_does_not(parts):
     view, _ = shoot(mesh, eye_at(mesh, (0.2, 0.3, 0.3)), rng, hidden=0.4)
 
     def cut_short(seen):
-        evidence = gather(seen)
-        features = examine(parts, evidence, search(parts, evidence)[:1], FINE)[1]
-        return np.exp(features[0, stranger.FIT_FAULTS + outline.CUT_SHORT])
+        observation = observe(seen)
+        features = examine(parts, observation, search(parts, observation)[:1], FINE)[1]
+        return np.exp(features[0, open_set.FIT_FAULTS + outline.CUT_SHORT])
 
     assert cut_short(view) < 0.08
     assert cut_short(View(view.points)) > 0.15

@@ -7,7 +7,7 @@ from matplotlib.image import imread
 
 from ipoly_ros.cli.main import main
 from ipoly_ros.io.geometry_files import write_mesh
-from ipoly_ros.io.store import LibraryStore
+from ipoly_ros.io.library.store import LibraryStore
 from ipoly_ros.simulation.objects import demo_objects
 from ipoly_ros.simulation.stage import demo_library
 
@@ -44,7 +44,10 @@ def test_demo_fails_when_the_budget_cuts_it_short(tmp_path, capsys):
 
 
 def test_demo_imports_neither_open3d_nor_ros():
-    code = "import sys, ipoly_ros.cli.demo; sys.exit(bool({'open3d', 'rclpy'} & set(sys.modules)))"
+    code = (
+        "import sys, ipoly_ros.cli.commands.demo;"
+        "sys.exit(bool({'open3d', 'rclpy'} & set(sys.modules)))"
+    )
     assert subprocess.run([sys.executable, "-c", code], check=False, timeout=120).returncode == 0
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ipoly_ros.cli.recognizing import Finding
-from ipoly_ros.io.bop import MILLIMETRE, BopScene, Truth
+from ipoly_ros.io.recordings.bop import MILLIMETRE, BopScene, Truth
 
 HEADER = ("scene_id", "im_id", "obj_id", "score", "R", "t", "time")
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from ipoly_ros.geometry.poses import invert, make_pose, rotation_angle
-from ipoly_ros.io.bop import Truth
-from ipoly_ros.recognition.library import Library
+from ipoly_ros.io.recordings.bop import Truth
 from ipoly_ros.recognition.metrics import RIGHT_WITHIN, add_s
-from ipoly_ros.recognition.model import Model
+from ipoly_ros.recognition.models.library import Library
+from ipoly_ros.recognition.models.model import Model
 from ipoly_ros.recognition.result import Result
 
 BINS = 10

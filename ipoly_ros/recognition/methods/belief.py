@@ -12,12 +12,12 @@ from ipoly_ros.estimation.samples import crowded, local_normals, thinned
 from ipoly_ros.geometry.poses import transform_points
 from ipoly_ros.geometry.view import View
 from ipoly_ros.recognition.belief import Belief, RecognitionSettings
-from ipoly_ros.recognition.library import Library
 from ipoly_ros.recognition.methods import scorers
 from ipoly_ros.recognition.methods.families import align_objects, class_name, class_posterior
 from ipoly_ros.recognition.methods.parts import Description, describe, parts_of, poses_from_parts
 from ipoly_ros.recognition.methods.shapes import Proposal
 from ipoly_ros.recognition.methods.verdicts import checked
+from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.result import Result
 
 VIEW_POINTS = 1000

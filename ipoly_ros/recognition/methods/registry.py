@@ -8,7 +8,7 @@ from ipoly_ros.errors import SettingsError
 
 if TYPE_CHECKING:
     from ipoly_ros.recognition.belief import Belief, RecognitionSettings
-    from ipoly_ros.recognition.library import Library
+    from ipoly_ros.recognition.models.library import Library
 
 METHODS = ("cascade", "coefficients", "invariants", "classes", "quadric")
 

@@ -1,0 +1,73 @@
+"""List a library's objects, checking each for damage; or remove or rename some."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from ipoly_ros.cli.objects import add_lookalikes, length_text, object_record
+from ipoly_ros.cli.output import (
+    BAD_INPUT,
+    print_error,
+    print_line,
+    print_record,
+    progress,
+    table_lines,
+)
+from ipoly_ros.errors import LibraryError
+from ipoly_ros.io.library.store import LibraryStore
+from ipoly_ros.recognition.models.library import Library
+
+HEADINGS = ("name", "kind", "size", "degree", "fit error", "symmetry", "look-alikes")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("library", type=Path, metavar="LIBRARY")
+    change = parser.add_mutually_exclusive_group()
+    change.add_argument("--remove", nargs="+", metavar="NAME", help="delete objects")
+    change.add_argument("--rename", nargs=2, metavar=("OLD", "NEW"), help="rename an object")
+
+
+def run(args: argparse.Namespace) -> int:
+    store = LibraryStore(args.library)
+    if args.remove:
+        store.remove(*args.remove)
+        for name in args.remove:
+            print_record({"removed": name}, args.json, f"removed {name}")
+    elif args.rename:
+        old, new = args.rename
+        store.rename(old, new)
+        print_record({"renamed": old, "name": new}, args.json, f"renamed {old} to {new}")
+    else:
+        return _list(store, args.json)
+    return 0
+
+
+def _list(store: LibraryStore, as_json: bool) -> int:
+    """List every sound object, and name every damaged one."""
+    records, solids, status = [], [], 0
+    for stored in progress(store.objects(), "checking", len(store.entries())):
+        try:
+            stored.source()
+            model = stored.model()
+        except LibraryError as error:
+            print_error(error)
+            status = BAD_INPUT
+            continue
+        records.append(object_record(model, stored.entry.kind))
+        if stored.entry.kind != "contour":
+            solids.append(model)
+    add_lookalikes(records, Library(solids))
+    heading, *lines = table_lines([HEADINGS, *map(_cells, records)])
+    if not as_json:
+        print_line(heading)
+    for record, line in zip(records, lines, strict=True):
+        print_record(record, as_json, line)
+    return status
+
+
+def _cells(record: dict[str, Any]) -> list[object]:
+    size, error = (length_text(record[key], record["kind"]) for key in ("size", "fit_error"))
+    named = [record["symmetry"] or "", ", ".join(record["lookalikes"])]
+    return [record["name"], record["kind"], size, record["degree"], error, *named]

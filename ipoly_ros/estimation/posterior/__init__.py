@@ -1,0 +1,1 @@
+"""The Gaussian posterior over an object's polynomial surface."""

@@ -1,0 +1,272 @@
+"""The Gaussian posterior over an object's polynomial surface, updated view by view.
+
+The fit is gradient-one, which is linear in the coefficients, so eq. 21-22 are exact: each view
+adds one term to a few sums of fixed size. f is scaled as a distance, so coefficients are in
+metres and Psi is in 1/m².
+"""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+
+import numpy as np
+
+from ipoly_ros.algebra.basis import (
+    derivative_matrices,
+    monomials,
+    substitution_matrix,
+    term_count,
+)
+from ipoly_ros.algebra.polynomial import Polynomial
+from ipoly_ros.algebra.zero_set import zero_set_mesh
+from ipoly_ros.errors import InputError
+from ipoly_ros.estimation.posterior.patches import NO_PATCHES, SAME_PATCH, Patches, view_patches
+from ipoly_ros.estimation.posterior.prior import Ellipsoid
+from ipoly_ros.estimation.starts import gradient_moments
+from ipoly_ros.geometry.mesh import Mesh
+from ipoly_ros.geometry.poses import make_pose
+from ipoly_ros.geometry.view import View
+from ipoly_ros.settings import SettingsGroup, setting
+
+MAX_PATCHES = 1200
+LEAST_NEW, LEAST_NEW_AGAIN = 0.02, 0.15
+"""A view adds nothing unless its patches lie, on average, this many spacings past known ones.
+
+From a place where the sensor has been before, noise alone reaches the first figure.
+"""
+KEPT_EYES = 64
+CORRELATION = 0.25
+"""The length over which errors are shared, as a share of the object's scale."""
+NORMAL_LENGTH = 0.1
+"""The length over which a normal is trusted, as a share of the object's scale."""
+PRIOR_SIGMA = 0.15
+"""The prior's standard deviation, as a share of the object's scale."""
+
+
+@dataclass(frozen=True)
+class PosteriorSettings(SettingsGroup):
+    """The surface model and its errors."""
+
+    degree: int = setting(4, "Degree of the estimated surface.", 2, 8)
+    surface_error: float = setting(
+        0.003, "Error of one piece of surface: depth bias, and detail beyond the degree (m).", 1e-5
+    )
+    pose_error: float = setting(
+        0.001, "Error of the sensor's position, shared by a whole view (m).", 0.0, 1.0
+    )
+
+
+class SurfaceEstimate:
+    """A Gaussian over the coefficients of a surface in the fixed frame.
+
+    Attributes:
+        polynomial: The mean. Near the surface, f is about the distance from it.
+        information: Psi, for the polynomial's coefficients.
+        ellipsoid: The closed surface that the prior is about.
+        patches: A bounded record of the surface that was measured.
+    """
+
+    polynomial: Polynomial
+    information: np.ndarray
+    ellipsoid: Ellipsoid
+    patches: Patches = NO_PATCHES
+
+    @property
+    def coefficients(self) -> np.ndarray:
+        """The estimate, about `polynomial.centre` and in units of `polynomial.scale`."""
+        return self.polynomial.coefficients
+
+    @property
+    def covariance(self) -> np.ndarray:
+        """The inverse of Psi."""
+        return np.linalg.inv(self.information)
+
+    @property
+    def misfit(self) -> float:
+        """The RMS distance (m) of the measured surface from the estimate.
+
+        This is detail that the degree cannot follow. More views lower the variance, but not this.
+        """
+        distances = np.abs(self.polynomial.distance(self.patches.points))
+        return float(np.sqrt(np.mean(np.minimum(distances, self.polynomial.scale / 2) ** 2)))
+
+    def rows(self, points: np.ndarray) -> np.ndarray:
+        """Return the derivative of f at each point by the coefficients."""
+        return monomials(self.polynomial.local(points), self.polynomial.degree)
+
+    def normals(self, points: np.ndarray, guesses: np.ndarray, trust: float) -> np.ndarray:
+        """Return unit normals, which follow the guesses where the gradient is below `trust`."""
+        normals = self.polynomial.gradient(points) + trust * guesses
+        return normals / np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-12)
+
+    def whitening(self) -> np.ndarray:
+        """Return W, with W.T Psi W = I."""
+        return np.linalg.inv(np.linalg.cholesky(self.information)).T
+
+    def sigma(self, points: np.ndarray) -> np.ndarray:
+        """Return the standard deviation (m) of the surface's position at each point."""
+        return np.linalg.norm(self.rows(points) @ self.whitening(), axis=1)
+
+    def principal(self, gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the principal variances (m²) of the coefficients, largest first, and their axes.
+
+        They are taken in a basis that is orthonormal over a surface, whose mean outer product
+        of rows is `gram`. So their sum is the expected squared error of that surface. Along
+        the axes, which are columns, Psi is the identity.
+        """
+        whitening = self.whitening()
+        variances, axes = np.linalg.eigh(whitening.T @ gram @ whitening)
+        return np.maximum(variances[::-1], 0.0), whitening @ axes[:, ::-1]
+
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the corners of a box that holds the object."""
+        centre, scale = self.polynomial.centre, self.polynomial.scale
+        corners = np.vstack([self.patches.points, centre - 0.9 * scale, centre + 0.9 * scale])
+        return corners.min(axis=0) - 0.3 * scale, corners.max(axis=0) + 0.3 * scale
+
+    def surface(self, resolution: int = 32) -> tuple[Mesh, np.ndarray]:
+        """Return the estimated surface, and the standard deviation (m) at each vertex."""
+        mesh = zero_set_mesh(self.polynomial, *self.bounds(), resolution)
+        return mesh, self.sigma(mesh.vertices)
+
+
+class Posterior(SurfaceEstimate):
+    """What range images have shown of one object. It has no estimate until the first view.
+
+    Each piece of surface counts once, however often it is seen. Cost and memory do not grow
+    with the number of views.
+    """
+
+    def __init__(self, settings: PosteriorSettings | None = None) -> None:
+        self.settings = settings or PosteriorSettings()
+        terms = term_count(self.settings.degree, 3)
+        self._centre, self._scale = np.zeros(3), 1.0
+        self._eyes = np.empty((0, 3))
+        # Integrals over the seen surface of m m' and of m n', for monomials m and normals n.
+        self._moments, self._normal_moments = np.zeros((terms, terms)), np.zeros((terms, 3))
+        # The part of the first that a shift of each view would explain as well.
+        self._shiftable = np.zeros((terms, terms))
+
+    def update(self, view: View) -> bool:
+        """Fold a view in, and return whether it showed any new surface.
+
+        Raises:
+            InputError: The view has too few points. The posterior is then unchanged.
+        """
+        return self.add(self.patches_of(view), view.T_world_sensor[:3, 3])
+
+    def patches_of(self, view: View) -> Patches:
+        """Return a view's patches at this posterior's spacing, or raise if it has too few."""
+        seen = view_patches(view, self.patches.spacing)
+        if len(seen) < 2:
+            raise InputError("the points are too few or too scattered to be a surface")
+        return seen
+
+    def add(self, seen: Patches, eye: np.ndarray) -> bool:
+        """Fold in the new ones of the patches seen from `eye`, and return whether any were."""
+        known = self.patches
+        if seen.spacing > known.spacing:
+            known = known.coarsened(seen.spacing)
+        gaps = known.gaps(seen.points, seen.normals) / seen.spacing
+        new = seen[gaps > SAME_PATCH]
+        again = (np.linalg.norm(self._eyes - eye, axis=1) < 2 * seen.spacing).any()
+        if np.clip(gaps - SAME_PATCH, 0, 1.5).mean() <= (LEAST_NEW_AGAIN if again else LEAST_NEW):
+            return False
+        self._eyes = np.vstack([eye, self._eyes[: KEPT_EYES - 1]])
+        if not len(known):
+            self._centre, self._scale = new.points.mean(axis=0), 8 * new.spacing
+        self._add_term(new, np.ones(len(new)))
+        self.patches = known + new
+        while len(self.patches) > MAX_PATCHES:
+            self.patches = self.patches.coarsened(1.3 * self.patches.spacing)
+        return True
+
+    def forecast(self, expected: Patches, shares: np.ndarray) -> Posterior:
+        """Return the posterior as it would be after a view of these shares of some patches."""
+        later = copy.copy(self)
+        later._add_term(expected, shares)
+        return later
+
+    @property
+    def area(self) -> float:
+        """The area seen (m²), with slanted surface counted as the sensor saw it."""
+        return float(self._moments[0, 0])
+
+    def gram(self, unseen: Patches = NO_PATCHES) -> np.ndarray:
+        """Return the mean outer product of rows over the seen surface and some more of it.
+
+        A shift of the whole surface is no change of shape, and is left out.
+        """
+        rows, weight = self.rows(unseen.points), unseen.spacing**2
+        gram = (self._moments + weight * (rows.T @ rows)) / (self.area + weight * len(unseen))
+        shifts = (derivative_matrices(self.settings.degree, 3) @ self.coefficients).T
+        overlap = gram @ shifts
+        ridge = 1e-6 * self._scale**2 * np.eye(3)
+        return gram - overlap @ np.linalg.solve(shifts.T @ overlap + ridge, overlap.T)
+
+    def variance(self, unseen: Patches = NO_PATCHES) -> float:
+        """Return the largest coefficient variance (m²) over the seen surface and `unseen`."""
+        return float(self.principal(self.gram(unseen))[0][0])
+
+    def expected_rows(self, unseen: Patches, basis: np.ndarray) -> np.ndarray:
+        """Return R (n, 4, k), such that seeing patch i adds R[i].T R[i] to basis.T Psi basis."""
+        slopes = NORMAL_LENGTH * derivative_matrices(self.settings.degree, 3) @ basis
+        rows = self.rows(unseen.points) @ np.hstack([basis, *slopes])
+        weight = unseen.spacing * np.sqrt(self._information_per_area())
+        return weight * rows.reshape(len(unseen), 4, basis.shape[1])
+
+    def closed_surface(self, count: int) -> Patches:
+        """Return a guess of the whole surface: the prior's ellipsoid, drawn onto the estimate."""
+        seeds = self.ellipsoid.patches(count)
+        points, reach = seeds.points, 0.25 * self.ellipsoid.radii[1]
+        for _ in range(2):
+            offsets = np.clip(self.polynomial.value(points), -reach, reach)
+            points = points - offsets[:, None] * seeds.normals
+        return Patches(points, self.normals(points, seeds.normals, 0.5), seeds.spacing)
+
+    def _information_per_area(self) -> float:
+        return 1.0 / (self.settings.surface_error * CORRELATION * self._scale) ** 2
+
+    def _add_term(self, new: Patches, shares: np.ndarray) -> None:
+        """Add a view's term to the sums (eq. 22), and solve for the estimate (eq. 21)."""
+        rows = monomials((new.points - self._centre) / self._scale, self.settings.degree)
+        areas = new.spacing**2 * shares
+        coupling = (areas * rows.T) @ new.normals
+        self._moments = self._moments + (areas * rows.T) @ rows
+        self._normal_moments = self._normal_moments + coupling
+        coupling = self._follow_object() @ coupling
+        # The Schur complement that takes the view's unknown shift out of its term.
+        shift = self.settings.pose_error**2 * self._information_per_area()
+        stiffness = shift * (areas * new.normals.T) @ new.normals + np.eye(3)
+        self._shiftable += shift * coupling @ np.linalg.solve(stiffness, coupling.T)
+        self._solve()
+
+    def _follow_object(self) -> np.ndarray:
+        """Move the sums to the frame of the object as it now seems, and return that change."""
+        mean = self._moments[0, 1:4] / self.area
+        spread = self._moments[1:4, 1:4] / self.area - np.outer(mean, mean)
+        self.ellipsoid = Ellipsoid.closing(
+            self._centre + self._scale * mean,
+            self._scale**2 * spread + 1e-10 * np.eye(3),
+            self._normal_moments[0] / self.area,
+        )
+        centre, scale = self.ellipsoid.centre, self.ellipsoid.scale
+        to_new = make_pose(np.eye(3) * self._scale / scale, (self._centre - centre) / scale)
+        change = substitution_matrix(to_new, self.settings.degree)
+        self._moments = change @ self._moments @ change.T
+        self._shiftable = change @ self._shiftable @ change.T
+        self._normal_moments = change @ self._normal_moments
+        self._centre, self._scale = centre, scale
+        return change
+
+    def _solve(self) -> None:
+        degree, weight = self.settings.degree, self._information_per_area()
+        slopes = NORMAL_LENGTH**2 * gradient_moments(self._moments, degree, 3)
+        pull = np.einsum("sk,kst->t", self._normal_moments, derivative_matrices(degree, 3))
+        information, target = self.ellipsoid.prior(degree, PRIOR_SIGMA * self._scale)
+        information += weight * (self._moments - self._shiftable + slopes)
+        target += weight * NORMAL_LENGTH**2 * self._scale * pull
+        self.information = (information + information.T) / 2
+        coefficients = np.linalg.solve(self.information, target)
+        self.polynomial = Polynomial(coefficients, degree, self._centre, self._scale)

@@ -1,0 +1,143 @@
+"""The `recognizer` node: frames in; the next view and, at the end, detections out."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+
+from rclpy.clock import Clock, ClockType
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from std_srvs.srv import Trigger
+
+from ipoly_ros.errors import InputError, IpolyError
+from ipoly_ros.nodes.parameters import current_settings, declare_settings
+from ipoly_ros.nodes.recognizer.active_run import ActiveRun
+from ipoly_ros.nodes.recognizer.health import Health
+from ipoly_ros.nodes.recognizer.outputs import Outputs
+from ipoly_ros.nodes.recognizer.session import Session
+from ipoly_ros.nodes.recognizer.settings import RecognizerSettings, is_changeable
+from ipoly_ros.nodes.runner import run_node
+from ipoly_ros.threads import limit_threads
+
+POLL_PERIOD = 0.1
+REPORT_PERIOD = 1.0
+
+
+class Recognizer(LifecycleNode):
+    """Configuring loads the library and compiles the kernels. Activating begins a run."""
+
+    def __init__(self) -> None:
+        super().__init__("recognizer")
+        settings = declare_settings(self, RecognizerSettings(), is_changeable)
+        limit_threads(settings.threads)
+        self._health, self._outputs = Health(self), Outputs(self, settings)
+        self._session: Session | None = None
+        self._run: ActiveRun | None = None
+        if settings.autostart:
+            # Outside a transition an error reaches the runner, which ends the process with it.
+            self._configure()
+            self.trigger_configure()
+            self._activate()
+            self.trigger_activate()
+        self._offer("~/reset", self._reset)
+        self._offer("~/reject_view", lambda run: run.reject_view())
+        self._offer("~/reload_library", self._reload_library)
+        self._offer("~/save_unknown", self._save_unknown)
+        # These must fire even when use_sim_time is set and no /clock comes, to say just that.
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self.create_timer(POLL_PERIOD, self._poll, clock=steady)
+        self.create_timer(REPORT_PERIOD, self._report, clock=steady)
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._transition(self._configure)
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._transition(self._activate)
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        if self._run is not None:
+            self._run.destroy()
+        self._run = None
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._session = None
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self.on_deactivate(state)
+        return self.on_cleanup(state)
+
+    def _transition(self, work: Callable[[], None]) -> TransitionCallbackReturn:
+        try:
+            work()
+        except IpolyError as error:
+            self.get_logger().error(str(error))
+            return TransitionCallbackReturn.FAILURE
+        return TransitionCallbackReturn.SUCCESS
+
+    def _settings(self) -> RecognizerSettings:
+        return current_settings(self, RecognizerSettings())
+
+    def _load(self) -> Session:
+        settings = self._settings()
+        session = Session(settings)
+        count = len(session.library) + len(session.contours)
+        self.get_logger().info(f"Ready with {count} objects of {settings.library or 'the demo'}")
+        return session
+
+    def _configure(self) -> None:
+        self._session = self._session or self._load()
+
+    def _activate(self) -> None:
+        assert self._session is not None
+        if self._run is None:
+            self._run = ActiveRun(
+                self, self._settings(), self._health, self._outputs, self._session
+            )
+
+    def _poll(self) -> None:
+        if self._run is not None:
+            self._run.poll()
+
+    def _report(self) -> None:
+        if self._run is None:
+            self._health.report("waiting to be activated", {})
+        else:
+            self._run.report()
+
+    def _offer(self, name: str, work: Callable[[ActiveRun], str]) -> None:
+        """Offer a Trigger service that answers with what `work` returns, or with its error."""
+
+        def serve(request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+            try:
+                if self._run is None:
+                    raise InputError("the recognizer is not active")
+                response.message, response.success = work(self._run), True
+            except IpolyError as error:
+                response.message = str(error)
+            return response
+
+        self.create_service(Trigger, name, serve)
+
+    def _reset(self, run: ActiveRun) -> str:
+        run.restart(run.session, self._settings())
+        return "a new run has begun"
+
+    def _reload_library(self, run: ActiveRun) -> str:
+        self._session = self._load()
+        run.restart(self._session, self._settings())
+        return "the library is reloaded, and a new run has begun"
+
+    def _save_unknown(self, run: ActiveRun) -> str:
+        save = self._settings().save
+        run.session.save_unknown(save.name, save.id)
+        return f"{save.name!r} is saved, {self._reload_library(run)}"
+
+
+def main() -> int:
+    return run_node(Recognizer)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,101 @@
+"""The library and the loop that the recognizer drives."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+import numpy as np
+
+from ipoly_ros.errors import InputError, LibraryError
+from ipoly_ros.geometry.poses import transform_points
+from ipoly_ros.io.library.store import LibraryStore
+from ipoly_ros.loop import Loop
+from ipoly_ros.nodes.recognizer.detections import UNKNOWN, Sighting
+from ipoly_ros.nodes.recognizer.settings import RecognizerSettings
+from ipoly_ros.nodes.recognizer.warm_up import warm_up, warm_up_contours
+from ipoly_ros.planning.camera.candidates import Reachable
+from ipoly_ros.recognition.contours.matching import recognize_contour
+from ipoly_ros.recognition.contours.model import ContourModel
+from ipoly_ros.recognition.contours.scans import spatial_result, split_scan
+from ipoly_ros.recognition.models.enrolment import enroll_views
+from ipoly_ros.recognition.models.library import Library
+from ipoly_ros.simulation.stage import demo_library
+
+
+class Session:
+    """A loaded library, with its kernels compiled, and the current run on it."""
+
+    def __init__(self, settings: RecognizerSettings) -> None:
+        self._path = settings.library
+        self.library, self.contours = _load(settings.library)
+        if UNKNOWN in [*self.library.names, *(contour.name for contour in self.contours)]:
+            raise LibraryError(f"{self._path}: rename {UNKNOWN!r}, the class of strange objects")
+        self._reachable = _reachability(settings)
+        warm_up(self.library, settings)
+        warm_up_contours(self.contours)
+        self.restart(settings)
+
+    def restart(self, settings: RecognizerSettings) -> None:
+        """Begin a new run with these settings."""
+        self.loop = Loop(self.library, settings, self._reachable)
+
+    def sightings(self) -> list[Sighting]:
+        """Return the objects of the run."""
+        sightings = []
+        for track in self.loop.status.tracks:
+            result = track.result
+            model = None if result.label is None else self.library[result.label].mesh
+            sightings.append(Sighting(track.id, result, track.points, model))
+        return sightings
+
+    def recognize_scan(self, points: np.ndarray, T_world_scan: np.ndarray) -> list[Sighting]:
+        """Return the objects in a planar scan (n, 2), numbered in the order of its beams."""
+        if not self.contours:
+            raise InputError("it is a LaserScan, and the library has no contours")
+        settings = self.loop.settings
+        sightings: list[Sighting] = []
+        for piece in split_scan(points)[: settings.perception.max_objects]:
+            with suppress(InputError):  # A straight wall is no contour.
+                result = recognize_contour(
+                    self.contours,
+                    piece,
+                    method=settings.method,
+                    confidence=settings.recognition.confidence,
+                )
+                placed = transform_points(T_world_scan, np.pad(piece, ((0, 0), (0, 1))))
+                number = len(sightings) + 1
+                sightings.append(Sighting(number, spatial_result(result, T_world_scan), placed))
+        return sightings
+
+    def save_unknown(self, name: str, wanted_id: int) -> None:
+        """Add an unknown object of this run to the library on disk."""
+        if not self._path:
+            raise InputError("set the parameter library: the built-in objects are not on disk")
+        if name in ("", UNKNOWN):
+            raise InputError(f"set the parameter save.name, to anything but {UNKNOWN!r}")
+        unknown = [track for track in self.loop.status.tracks if track.result.state == "unknown"]
+        chosen = [track for track in unknown if wanted_id in (0, track.id)]
+        if len(chosen) != 1:
+            ids = [track.id for track in unknown]
+            raise InputError(f"save.id must pick one unknown object, and their ids are {ids}")
+        store = LibraryStore(self._path)
+        store.check_name(name)
+        store.add(*enroll_views(name, chosen[0].views))
+
+
+def _load(path: str) -> tuple[Library, list[ContourModel]]:
+    """Return the objects and contours at a path. An empty folder is a library to be filled."""
+    if not path:
+        return demo_library(), []
+    store = LibraryStore(path)
+    if store.path.is_dir() and not any(store.path.iterdir()):
+        return Library([]), []
+    return store.load(), store.contours()
+
+
+def _reachability(settings: RecognizerSettings) -> Reachable | None:
+    if not settings.arm.urdf:
+        return None
+    from ipoly_ros.robot.arm import Arm
+
+    return Arm(settings.arm).reachable

@@ -1,0 +1,1 @@
+"""The next contact of a touch probe or single beam."""

@@ -1,0 +1,1 @@
+"""Enrolment, the surfels and symmetry of each model, and the library."""

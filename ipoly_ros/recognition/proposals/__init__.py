@@ -1,0 +1,1 @@
+"""Pose hypotheses from a view, before any registration."""

@@ -1,0 +1,1 @@
+"""Iterative closest point (ICP) registration of models with a view."""

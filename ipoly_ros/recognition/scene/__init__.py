@@ -1,0 +1,1 @@
+"""Finding the library's objects in a whole frame."""

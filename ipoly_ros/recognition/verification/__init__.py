@@ -1,0 +1,1 @@
+"""How well a registered model explains a view, and whether any does."""

@@ -1,0 +1,1 @@
+"""Objects across frames: tracks, association and the view history."""
