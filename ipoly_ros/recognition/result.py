@@ -35,6 +35,12 @@ class Result:
         unknown_probability: The probability that the object is not in the library.
         hypotheses: Every distinct pose still alive, of every object, best first.
         free_axes: Unit vectors (k, 3) in the fixed frame, about which the pose is free.
+        pose_probability: That the best candidate's pose is right, given its label.
+        reason: Why the state is not `recognized`, in a user's words.
+        visible: The share of the object's image that nothing hides, in its clearest view.
+        residual: The root-mean-square distance of its points from the model, in metres.
+        resolution: The smallest difference from the model that the data would have shown.
+        rank: The pick order among the objects of one frame, from 1.
     """
 
     state: State
@@ -43,6 +49,12 @@ class Result:
     unknown_probability: float = 0.0
     hypotheses: tuple[Candidate, ...] = ()
     free_axes: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
+    pose_probability: float | None = None
+    reason: str | None = None
+    visible: float | None = None
+    residual: float | None = None
+    resolution: float | None = None
+    rank: int | None = None
 
     @property
     def label(self) -> str | None:
@@ -70,4 +82,10 @@ class Result:
             "pose": None if self.pose is None else self.pose.tolist(),
             "covariance": None if self.covariance is None else self.covariance.tolist(),
             "free_axes": self.free_axes.tolist(),
+            "pose_probability": self.pose_probability,
+            "reason": self.reason,
+            "visible": self.visible,
+            "residual": self.residual,
+            "resolution": self.resolution,
+            "rank": self.rank,
         }

@@ -28,17 +28,28 @@ from ipoly_ros.recognition.observation.observation import observe
 from ipoly_ros.recognition.proposals.index import Seeds, build_templates
 from ipoly_ros.recognition.registration.levels import FINE, fit
 
-INDEX_VERSION = 5
+INDEX_VERSION = 6
 """Rises whenever a model's arrays change their meaning, so that stored ones are rebuilt."""
 
+CAD_DETAIL = 0.0005
 SCANNED_TRIANGLES = 100_000
 OUTLINE_TRIANGLES = 8_000
 CLOUD_POINTS = 12_000
 FEWEST_CLOUD_POINTS = 200
 
 
-def enroll(name: str, mesh: Mesh) -> Model:
-    """Build the model of a mesh in metres. One with no triangles is a whole-object cloud."""
+def enroll(name: str, mesh: Mesh, detail: float | None = None, scenery: bool = False) -> Model:
+    """Build the model of a mesh in metres. One with no triangles is a whole-object cloud.
+
+    Args:
+        name: The label of its results.
+        mesh: The object, in the frame that its poses will refer to.
+        detail: The smallest difference of surface that matters. By default it is 0.5 mm, or the
+            mesh's own faceting or roughness if that is more.
+        scenery: Marks a bin, fixture or gripper, which is explained and never reported.
+    """
+    if detail is not None and not 0 < detail < np.inf:
+        raise InputError(f"the detail must be a positive length, not {detail}")
     mesh, tolerance = (
         (without_unused_vertices(mesh), 0.0) if len(mesh.triangles) else _cover(mesh.vertices)
     )
@@ -66,6 +77,8 @@ def enroll(name: str, mesh: Mesh) -> Model:
         templates=build_templates(scans),
         symmetry=find_symmetry(surface, size),
         outline=(outline.vertices.astype(np.float32), outline.triangles.astype(np.uint16)),
+        detail=detail or max(CAD_DETAIL, tolerance),
+        scenery=scenery,
     )
 
 

@@ -25,10 +25,12 @@ SENSOR_RESOLUTION = 0.001
 
 
 class Library:
-    """An unchanging set of models, by name."""
+    """An unchanging set of models, by name. Those enrolled as scenery are kept apart."""
 
     def __init__(self, models: Iterable[Model] = ()) -> None:
-        self.models = tuple(models)
+        models = tuple(models)
+        self.models = tuple(model for model in models if not model.scenery)
+        self.scenery = tuple(model for model in models if model.scenery)
         self.names = tuple(model.name for model in self.models)
         self._by_name = dict(zip(self.names, self.models, strict=True))
         self._overlays: dict[tuple[str, str], np.ndarray | None] = {}

@@ -28,6 +28,8 @@ class Model:
         fit_error: The root-mean-square distance from the surface to that quartic.
         tolerance: The scale of the surface's own error: zero for a mesh, more for a scan.
         outline: The vertices, about the centre, and the triangles of a light mesh.
+        detail: The smallest difference of surface that matters, in metres.
+        scenery: Whether it is a bin, fixture or gripper, which is explained and never reported.
     """
 
     name: str
@@ -40,6 +42,8 @@ class Model:
     templates: Templates
     symmetry: Symmetry
     outline: tuple[np.ndarray, np.ndarray]
+    detail: float
+    scenery: bool = False
 
     @property
     def points(self) -> np.ndarray:
@@ -79,6 +83,7 @@ class Model:
                     self.tolerance,
                     self.polynomial.scale,
                     self.symmetry.error,
+                    self.detail,
                 ]
             ),
             "centres": np.array([self.centre, self.polynomial.centre, self.symmetry.through]),
@@ -94,7 +99,7 @@ class Model:
     @classmethod
     def from_arrays(cls, name: str, arrays: Mapping[str, np.ndarray]) -> Model:
         """Rebuild a model from `to_arrays`."""
-        size, fit_error, tolerance, scale, symmetry_error = arrays["scalars"].tolist()
+        size, fit_error, tolerance, scale, symmetry_error, detail = arrays["scalars"].tolist()
         centre, polynomial_centre, through = arrays["centres"]
         return cls(
             name,
@@ -107,4 +112,5 @@ class Model:
             Templates(*(arrays[field] for field in Templates._fields)),
             Symmetry(arrays["symmetry_poses"], arrays["symmetry_axes"], through, symmetry_error),
             (arrays["outline_vertices"], arrays["outline_triangles"]),
+            detail,
         )
