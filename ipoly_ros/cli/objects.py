@@ -12,13 +12,17 @@ from ipoly_ros.recognition.models.library import Library
 
 def object_record(model: Any, kind: str) -> dict[str, Any]:
     """Return the facts of a model or a contour model. A contour keeps its file's unit."""
+    solid = kind != "contour"
     return {
         "name": model.name,
         "kind": kind,
         "size": model.size,
         "degree": model.polynomial.degree,
         "fit_error": model.fit_error,
-        "symmetry": None if kind == "contour" else model.symmetry.kind,
+        "symmetry": model.symmetry.kind if solid else None,
+        "symmetry_description": model.symmetry.describe() if solid else None,
+        "detail": model.detail if solid else None,
+        "scenery": solid and model.scenery,
         "lookalikes": [],
     }
 
@@ -26,6 +30,16 @@ def object_record(model: Any, kind: str) -> dict[str, Any]:
 def length_text(length: float, kind: str) -> str:
     """Return a length for people to read."""
     return f"{length:.4g}" if kind == "contour" else f"{length * 1000:.1f} mm"
+
+
+def detail_text(record: dict[str, Any]) -> str:
+    """Return an object's detail, which is often under a tenth of a millimetre."""
+    return "" if record["detail"] is None else f"{record['detail'] * 1000:.3g} mm"
+
+
+def kind_text(record: dict[str, Any]) -> str:
+    """Return what an object was enrolled from, and whether it is scenery."""
+    return record["kind"] + " (scenery)" * record["scenery"]
 
 
 def add_lookalikes(records: Sequence[dict[str, Any]], library: Library) -> None:

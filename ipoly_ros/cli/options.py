@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +26,14 @@ def check_output(path: Path | None, suffixes: Sequence[str], inputs: Sequence[Pa
         raise InputError(f"{path}: its folder does not exist")
     if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
         raise InputError(f"{path}: is an input, and would be overwritten")
+
+
+def millimetres(text: str) -> float:
+    """Return an option's positive length in metres."""
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text) / 1000
+    raise SettingsError(f"--detail takes a positive number of millimetres, not {text!r}")
 
 
 def add_units_option(parser: argparse.ArgumentParser) -> None:

@@ -53,7 +53,7 @@ class Recognizer:
         self.args = args
         self.settings = load_settings(args, {"method": args.method})
         self.store = LibraryStore(args.library)
-        self._kinds = {entry.kind for entry in self.store.entries().values()}
+        self._kinds = {each.kind for each in self.store.entries().values() if not each.scenery}
 
     @cached_property
     def library(self) -> Library:

@@ -86,6 +86,17 @@ def test_library_lists_renames_and_removes(ipoly, own_library):
     assert "cups/tea cup" in ipoly("library", own_library).out
 
 
+def test_detail_and_scenery_are_stored_shown_and_changed(ipoly, samples, tmp_path):
+    library, bracket = tmp_path / "library", samples / "meshes" / "bracket.ply"
+    assert ipoly("enroll", library, bracket, "--detail", "-1").status == 2
+    assert ipoly("enroll", library, bracket, "--detail", "2", "--scenery").status == 0
+    assert "mesh (scenery)" in (text := ipoly("library", library).out) and " 2 mm " in text
+    assert ipoly("library", library, "--detail", "bracket", "0.8").status == 0
+    (record,) = ipoly("library", library, "--json").records
+    assert (record["detail"], record["scenery"]) == (0.0008, True)
+    assert "no 3D objects" in ipoly("recognize", library, samples / "scans" / "mug.ply").errors[0]
+
+
 def test_library_names_a_damaged_object_and_lists_the_rest(ipoly, own_library):
     min((own_library / "objects").glob("*.npz")).write_bytes(b"gone")
     run = ipoly("library", own_library, "--json")

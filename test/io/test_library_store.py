@@ -18,6 +18,7 @@ from ipoly_ros.recognition.belief import recognize
 from ipoly_ros.recognition.contours.enrolment import enroll_contour
 from ipoly_ros.recognition.contours.matching import recognize_contour
 from ipoly_ros.recognition.models import library
+from ipoly_ros.recognition.models.enrolment import enroll
 from ipoly_ros.simulation.rangefinder import Rangefinder
 
 SAVED = Path(__file__).with_name("saved_library")
@@ -77,6 +78,46 @@ def test_a_library_with_the_indexes_of_version_0_1_still_recognises(tmp_path):
     assert (result.state, result.label) == ("recognized", "wedge")
     assert result.pose == pytest.approx(np.eye(4), abs=0.02)
     assert recognize_contour(store.contours(), store.source("gear")).label == "gear"
+
+
+def test_the_first_change_carries_format_1_over_whole(tmp_path):
+    store = LibraryStore(shutil.copytree(SAVED, tmp_path / "copy"))
+    before, stored = store.entries(), files(store)
+    assert {(each.detail, each.scenery, each.grasps) for each in before.values()} == {
+        (None, False, None)
+    }
+    store.set_grasps("egg", None)
+    manifest = store.path / "library.json"
+    assert json.loads(manifest.read_text())["format"] == 2
+    assert store.entries() == before
+    assert files(store) | {manifest: stored[manifest]} == stored
+
+
+def test_objects_of_one_geometry_keep_their_own_detail_scenery_and_grasps(tmp_path, caplog):
+    store, wedge = LibraryStore(tmp_path), LibraryStore(SAVED).source("wedge")
+    grasps = {"opening": 0.08, "frames": [[0.0, 0.1]]}
+    store.add(enroll("plain", wedge), wedge)
+    store.add(enroll("stop", wedge, detail=0.002, scenery=True), wedge)
+    store.set_grasps("stop", grasps)
+    store.set_detail("stop", 0.003)
+    assert len(list(tmp_path.glob("objects/*"))) == 3
+    for rebuilt in (0, 1):
+        loaded = store.load()
+        assert (loaded.names, loaded["plain"].stated_detail) == (("plain",), None)
+        assert [(each.name, each.detail) for each in loaded.scenery] == [("stop", 0.003)]
+        assert loaded["plain"].detail < 0.002
+        assert caplog.text.count("rebuilding") == rebuilt
+        list(store.objects())[1].index_file.unlink()
+    assert store.entries()["stop"].grasps == grasps
+
+
+def test_grasps_outlast_a_replacement_only_if_the_geometry_does(store, caplog):
+    store.set_grasps("first", {"frames": []})
+    add(store, "first", 2, replace=True)
+    assert store.entries()["first"].grasps == {"frames": []}
+    add(store, "first", 5, replace=True)
+    assert store.entries()["first"].grasps is None
+    assert "give them again" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -194,7 +235,7 @@ def test_a_damaged_source_is_named_and_can_be_removed(store, harm):
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
-        (lambda text: json.dumps({"format": 2}), "newer"),
+        (lambda text: json.dumps({"format": 3}), "newer"),
         (lambda text: text[:100], "damaged"),
         (lambda text: text.replace("first", "firsu"), "damaged"),
         (lambda text: None, "missing"),

@@ -10,8 +10,14 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from ipoly_ros.cli.objects import length_text, object_record, warn_of_lookalikes
-from ipoly_ros.cli.options import add_settings_options, load_settings
+from ipoly_ros.cli.objects import (
+    detail_text,
+    kind_text,
+    length_text,
+    object_record,
+    warn_of_lookalikes,
+)
+from ipoly_ros.cli.options import add_settings_options, load_settings, millimetres
 from ipoly_ros.cli.output import for_each, print_line, print_record
 from ipoly_ros.cli.shots import add_input_options, for_each_shot, read_options, views_to_fuse
 from ipoly_ros.errors import InputError, SettingsError
@@ -19,7 +25,7 @@ from ipoly_ros.geometry.view import View
 from ipoly_ros.io.geometry_files import in_metres, read_geometry
 from ipoly_ros.io.kinds import kind_of_input
 from ipoly_ros.io.library.store import LibraryStore
-from ipoly_ros.io.library.stored_object import Source, indexer, kind_of
+from ipoly_ros.io.library.stored_object import Source, enroll_source, kind_of
 from ipoly_ros.io.reading import naming
 from ipoly_ros.io.shots import Shot
 from ipoly_ros.recognition.models.enrolment import enroll_views
@@ -30,6 +36,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", type=Path, nargs="+", metavar="FILE")
     parser.add_argument("--name", help="of the one object, in place of the file's stem")
     parser.add_argument("--replace", action="store_true", help="overwrite objects of these names")
+    parser.add_argument(
+        "--detail",
+        type=millimetres,
+        metavar="MM",
+        help="the smallest difference of surface that matters (default: 0.5, or the roughness)",
+    )
+    parser.add_argument(
+        "--scenery", action="store_true", help="a bin, fixture or gripper, which is never reported"
+    )
     parser.add_argument(
         "--views", action="store_true", help="take all the files as posed views of one object"
     )
@@ -69,8 +84,10 @@ def run(args: argparse.Namespace) -> int:
 def describe_enrolled(record: dict[str, Any]) -> str:
     """Return the line that shows a wrong unit or a poor fit at a glance."""
     size, error = (length_text(record[key], record["kind"]) for key in ("size", "fit_error"))
-    symmetry = f", symmetry {record['symmetry']}" if record["symmetry"] else ""
-    return f"enrolled {record['name']}: {record['kind']}, size {size}, fit error {error}{symmetry}"
+    line = f"enrolled {record['name']}: {kind_text(record)}, size {size}, fit error {error}"
+    if record["kind"] == "contour":
+        return line
+    return f"{line}, detail {detail_text(record)}, symmetry {record['symmetry_description']}"
 
 
 def _default_name(path: Path) -> str:
@@ -79,11 +96,11 @@ def _default_name(path: Path) -> str:
 
 def _model_and_source(name: str, files: list[Path], args: argparse.Namespace) -> tuple[Any, Source]:
     if args.views or kind_of_input(files[0]) != "geometry":
-        return enroll_views(name, _posed_views(files, args))
+        return enroll_views(name, _posed_views(files, args), args.detail, args.scenery)
     geometry = read_geometry(files[0])
     flat = geometry.dimension == 2
     source = geometry.finite_points() if flat else in_metres(geometry, args.units)
-    return indexer(kind_of(source)).enroll(name, source), source
+    return enroll_source(name, source, args.detail, args.scenery), source
 
 
 def _posed_views(files: list[Path], args: argparse.Namespace) -> list[View]:

@@ -1,4 +1,4 @@
-"""List a library's objects, checking each for damage; or remove or rename some."""
+"""List a library's objects, checking each for damage; or remove, rename or change some."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from ipoly_ros.cli.objects import add_lookalikes, length_text, object_record
+from ipoly_ros.cli.objects import add_lookalikes, detail_text, kind_text, length_text, object_record
+from ipoly_ros.cli.options import millimetres
 from ipoly_ros.cli.output import (
     BAD_INPUT,
     print_error,
@@ -19,7 +20,7 @@ from ipoly_ros.errors import LibraryError
 from ipoly_ros.io.library.store import LibraryStore
 from ipoly_ros.recognition.models.library import Library
 
-HEADINGS = ("name", "kind", "size", "degree", "fit error", "symmetry", "look-alikes")
+HEADINGS = ("name", "kind", "size", "degree", "fit error", "detail", "symmetry", "look-alikes")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     change = parser.add_mutually_exclusive_group()
     change.add_argument("--remove", nargs="+", metavar="NAME", help="delete objects")
     change.add_argument("--rename", nargs=2, metavar=("OLD", "NEW"), help="rename an object")
+    change.add_argument(
+        "--detail", nargs=2, metavar=("NAME", "MM"), help="change a detail; MM may be `default`"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -39,6 +43,12 @@ def run(args: argparse.Namespace) -> int:
         old, new = args.rename
         store.rename(old, new)
         print_record({"renamed": old, "name": new}, args.json, f"renamed {old} to {new}")
+    elif args.detail:
+        name, length = args.detail
+        model = store.set_detail(name, None if length == "default" else millimetres(length))
+        record = object_record(model, store.entries()[name].kind)
+        text = f"{name}: detail {detail_text(record)}, symmetry {record['symmetry_description']}"
+        print_record(record, args.json, text)
     else:
         return _list(store, args.json)
     return 0
@@ -69,5 +79,9 @@ def _list(store: LibraryStore, as_json: bool) -> int:
 
 def _cells(record: dict[str, Any]) -> list[object]:
     size, error = (length_text(record[key], record["kind"]) for key in ("size", "fit_error"))
-    named = [record["symmetry"] or "", ", ".join(record["lookalikes"])]
-    return [record["name"], record["kind"], size, record["degree"], error, *named]
+    named = [
+        detail_text(record),
+        record["symmetry_description"] or "",
+        ", ".join(record["lookalikes"]),
+    ]
+    return [record["name"], kind_text(record), size, record["degree"], error, *named]

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ipoly_ros.errors import InputError, LibraryError
 from ipoly_ros.io.atomic import PARTIAL, locked
@@ -18,7 +19,13 @@ from ipoly_ros.io.library.manifest import (
     read_manifest,
     write_manifest,
 )
-from ipoly_ros.io.library.stored_object import FOLDER, Source, StoredObject, pack_source
+from ipoly_ros.io.library.stored_object import (
+    FOLDER,
+    Source,
+    StoredObject,
+    enroll_source,
+    pack_source,
+)
 
 if TYPE_CHECKING:
     from ipoly_ros.recognition.contours.model import ContourModel
@@ -69,16 +76,37 @@ class LibraryStore:
         self._check_name(self.entries() if self._exists() else {}, name, replace)
 
     def add(self, model: Model | ContourModel, source: Source, replace: bool = False) -> None:
-        """Save a model with its mesh, cloud or contour (n, 2). Creates the library if needed."""
+        """Save a model with its mesh, cloud or contour (n, 2). Creates the library if needed.
+
+        An object that is replaced keeps its grasps if its geometry is the same.
+        """
         from ipoly_ros.recognition.models.library import MAX_OBJECTS
 
-        entry, data = pack_source(model.name, source)
+        entry, data = pack_source(model, source)
         with self._changed(create=True) as entries:
             self._check_name(entries, model.name, replace)
-            entries[model.name] = entry
+            entries[model.name] = _with_grasps_of(entries.get(model.name, entry), entry)
             if len(entries) > MAX_OBJECTS:
                 raise LibraryError(f"{self.path}: a library holds at most {MAX_OBJECTS:,} objects")
             StoredObject(self.path, entry).write(data, model)
+
+    def set_detail(self, name: str, detail: float | None) -> Model:
+        """Enrol an object again with another detail, in metres. None is the default."""
+        with self._changed() as entries:
+            old = self._entry(entries, name)
+            if old.kind == "contour":
+                raise LibraryError(f"{self.path}: {name!r} is a 2D contour, which has no detail")
+            source = StoredObject(self.path, old).source()
+            model = enroll_source(name, source, detail, old.scenery)
+            entry, data = pack_source(model, source)
+            entries[name] = dataclasses.replace(entry, grasps=old.grasps)
+            StoredObject(self.path, entry).write(data, model)
+        return model
+
+    def set_grasps(self, name: str, grasps: dict[str, Any] | None) -> None:
+        """Replace an object's grasps, which `entries` gives back. They must be JSON values."""
+        with self._changed() as entries:
+            entries[name] = dataclasses.replace(self._entry(entries, name), grasps=grasps)
 
     def remove(self, *names: str) -> None:
         """Remove objects, damaged or not: all of them or, if a name is unknown, none."""
@@ -150,7 +178,19 @@ class LibraryStore:
 
     def _sweep(self) -> None:
         """Delete the files of removed objects, and what a failed or killed writer left behind."""
-        keys = {entry.key for entry in read_manifest(self.path).values()}
+        entries = read_manifest(self.path).values()
+        kept = {f"{each.key}.npz" for each in entries}
+        kept |= {f"{each.index_key}.index" for each in entries}
         for file in [*self.path.glob(f"{FOLDER}/*"), *self.path.glob(f"*{PARTIAL}")]:
-            if (own := _OWN_FILE.fullmatch(file.name)) and own[1] not in keys:
+            if _OWN_FILE.fullmatch(file.name) and file.name not in kept:
                 file.unlink()
+
+
+def _with_grasps_of(old: Entry, new: Entry) -> Entry:
+    if old.key == new.key:
+        return dataclasses.replace(new, grasps=old.grasps)
+    if old.grasps:
+        logging.getLogger("ipoly_ros").warning(
+            "%r has new geometry, which its grasps may not fit: give them again.", new.name
+        )
+    return new

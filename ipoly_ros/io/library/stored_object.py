@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
 import io
 import logging
 import zipfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from ipoly_ros.errors import InputError, LibraryError
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.io.atomic import write_atomically
 from ipoly_ros.io.library.array_file import load_arrays, pack_arrays
-from ipoly_ros.io.library.manifest import Entry
+from ipoly_ros.io.library.manifest import Entry, key_of
 
 FOLDER = "objects"
 Source = Mesh | np.ndarray
@@ -29,7 +28,7 @@ class Indexer:
     """How one kind of object is enrolled and restored."""
 
     version: int
-    enroll: Callable[[str, Any], Any]
+    enroll: Callable[..., Any]
     restore: Callable[[str, dict[str, np.ndarray]], Any]
 
 
@@ -53,7 +52,19 @@ def kind_of(source: Source) -> str:
     return "mesh" if len(source.triangles) else "cloud"
 
 
-def pack_source(name: str, source: Source) -> tuple[Entry, bytes]:
+def enroll_source(
+    name: str, source: Source, detail: float | None = None, scenery: bool = False
+) -> Any:
+    """Return the model of a mesh, a cloud or a contour."""
+    enroll = indexer(kind_of(source)).enroll
+    if kind_of(source) != "contour":
+        return enroll(name, source, detail, scenery)
+    if detail is not None or scenery:
+        raise InputError("a 2D contour has no detail, and cannot be scenery")
+    return enroll(name, source)
+
+
+def pack_source(model: Any, source: Source) -> tuple[Entry, bytes]:
     """Return an object's entry and its source as NPZ. Equal sources give equal bytes."""
     arrays = (
         {"vertices": np.asarray(source, float)} if kind_of(source) == "contour" else vars(source)
@@ -64,7 +75,11 @@ def pack_source(name: str, source: Source) -> tuple[Entry, bytes]:
             with archive.open(zipfile.ZipInfo(f"{key}.npy"), "w") as member:
                 np.save(member, array, allow_pickle=False)
     data = buffer.getvalue()
-    return Entry(name, kind_of(source), _key(data), len(data)), data
+    entry = Entry(model.name, kind_of(source), key_of(data), len(data))
+    if entry.kind != "contour":
+        detail = None if model.stated_detail is None else float(model.stated_detail)
+        entry = replace(entry, detail=detail, scenery=bool(model.scenery))
+    return entry, data
 
 
 class StoredObject:
@@ -73,7 +88,7 @@ class StoredObject:
     def __init__(self, library: Path, entry: Entry) -> None:
         self.entry = entry
         self.source_file = library / FOLDER / f"{entry.key}.npz"
-        self.index_file = library / FOLDER / f"{entry.key}.index"
+        self.index_file = library / FOLDER / f"{entry.index_key}.index"
         self._title = f"{library}: the object {entry.name!r}"
 
     def write(self, source_data: bytes, model: Any) -> None:
@@ -86,7 +101,7 @@ class StoredObject:
         """Return the geometry that was enrolled, after checking every byte of it."""
         self._check_source_size()
         data = self.source_file.read_bytes()
-        if _key(data) != self.entry.key:
+        if key_of(data) != self.entry.key:
             raise self._damaged("its source geometry has changed")
         with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
             if self.entry.kind == "contour":
@@ -99,22 +114,27 @@ class StoredObject:
         maker = indexer(self.entry.kind)
         try:
             arrays, notes = load_arrays(self.index_file)
-            if notes["key"] != self.entry.key:
+            if notes["key"] != self.entry.index_key:
                 raise ValueError("it is another object's")
             if notes["version"] == maker.version:
-                return maker.restore(self.entry.name, arrays)
+                return self._as_listed(maker.restore(self.entry.name, arrays))
             cause = "has an index of another version"
         except FileNotFoundError:
             cause = "has no index"
         except (ValueError, KeyError, TypeError):
             cause = "has a damaged index"
-        return self._rebuild(maker, cause)
+        return self._rebuild(cause)
 
-    def _rebuild(self, maker: Indexer, cause: str) -> Any:
+    def _as_listed(self, model: Any) -> Any:
+        if self.entry.kind == "contour":
+            return model
+        return replace(model, stated_detail=self.entry.detail, scenery=self.entry.scenery)
+
+    def _rebuild(self, cause: str) -> Any:
         source = self.source()
         _log.warning("%s %s; rebuilding it from the stored geometry.", self._title, cause)
         try:
-            model = maker.enroll(self.entry.name, source)
+            model = enroll_source(self.entry.name, source, self.entry.detail, self.entry.scenery)
         except InputError as error:
             raise self._damaged(f"it cannot be enrolled again: {error}") from error
         try:
@@ -126,7 +146,7 @@ class StoredObject:
         return model
 
     def _write_index(self, model: Any) -> None:
-        notes = {"key": self.entry.key, "version": indexer(self.entry.kind).version}
+        notes = {"key": self.entry.index_key, "version": indexer(self.entry.kind).version}
         write_atomically(self.index_file, pack_arrays(model.to_arrays(), notes))
 
     def _check_source_size(self) -> None:
@@ -139,7 +159,3 @@ class StoredObject:
         return LibraryError(
             f"{self._title} is damaged ({cause}); enrol it again with --replace, or remove it"
         )
-
-
-def _key(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]

@@ -79,10 +79,13 @@ def enroll(name: str, mesh: Mesh, detail: float | None = None, scenery: bool = F
         outline=(outline.vertices.astype(np.float32), outline.triangles.astype(np.uint16)),
         detail=detail or max(CAD_DETAIL, tolerance),
         scenery=scenery,
+        stated_detail=detail,
     )
 
 
-def enroll_views(name: str, views: Sequence[View]) -> tuple[Model, Mesh]:
+def enroll_views(
+    name: str, views: Sequence[View], detail: float | None = None, scenery: bool = False
+) -> tuple[Model, Mesh]:
     """Build a model from posed views, and return it with its cloud.
 
     The model's frame has the fixed frame's axes, and its origin in the middle of the points.
@@ -93,7 +96,7 @@ def enroll_views(name: str, views: Sequence[View]) -> tuple[Model, Mesh]:
         rough = Library([enroll(name, Mesh(cloud))])
         cloud = _merged([_registered(rough, view) for view in views])
     source = Mesh(cloud - Mesh(cloud).centre)
-    return enroll(name, source), source
+    return enroll(name, source, detail, scenery), source
 
 
 def _merged(clouds: list[np.ndarray]) -> np.ndarray:

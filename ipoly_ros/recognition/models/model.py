@@ -30,6 +30,7 @@ class Model:
         outline: The vertices, about the centre, and the triangles of a light mesh.
         detail: The smallest difference of surface that matters, in metres.
         scenery: Whether it is a bin, fixture or gripper, which is explained and never reported.
+        stated_detail: The detail that was asked for, which a library stores; None is the default.
     """
 
     name: str
@@ -44,6 +45,7 @@ class Model:
     outline: tuple[np.ndarray, np.ndarray]
     detail: float
     scenery: bool = False
+    stated_detail: float | None = None
 
     @property
     def points(self) -> np.ndarray:
