@@ -19,7 +19,7 @@ from ipoly_ros.errors import InputError
 from ipoly_ros.geometry.camera import Camera
 from ipoly_ros.geometry.poses import invert, make_pose, to_motions, transform_points
 from ipoly_ros.recognition.belief import recognize
-from ipoly_ros.recognition.metrics import RIGHT_WITHIN, add_s
+from ipoly_ros.recognition.metrics import REAL, STEREO
 from ipoly_ros.recognition.models.enrolment import enroll
 from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.models.model import Model
@@ -54,7 +54,8 @@ class Outcome:
     radians: float = np.nan
 
 
-def judge(library: Library, query: Query) -> Outcome:
+def judge(library: Library, query: Query, scanned: bool = True) -> Outcome:
+    """Recognise a view. A scanned mesh has dents, so its gap is taken over 95% of its surface."""
     start = time.perf_counter()
     try:
         result = recognize(library, query.view)
@@ -71,7 +72,7 @@ def judge(library: Library, query: Query) -> Outcome:
         query.name,
         result,
         seconds,
-        add_s(model.points, result.pose, query.pose) < RIGHT_WITHIN * model.size,
+        (REAL if scanned else STEREO).holds(model.mesh, result.pose, query.pose),
         error @ np.linalg.solve(result.covariance, error) < chi2.ppf(0.95, 6),
         model.symmetry.kind == "none",
         np.linalg.norm(centres[0] - centres[1]),
@@ -139,7 +140,10 @@ def known_cases(data: Path, repeats: int, seed: int) -> Iterator[tuple[str, list
     made = Library(enroll(*item) for item in shapes.items())
     for case in list(SHOTS)[:2]:
         queries = views_of(shapes, SHOTS[case], repeats, seed)
-        yield f"40 generated parts, {case.lower()}", [judge(made, query) for query in queries]
+        yield (
+            f"40 generated parts, {case.lower()}",
+            [judge(made, query, False) for query in queries],
+        )
     yield "YCB-Video frames", [judge(library, query) for query in real_frames(data)]
     more = Library([*library, enroll("stanford_bunny", bunny_mesh(data))])
     yield "Bunny laser scans", [judge(more, query) for query in bunny_scans(data)]

@@ -18,7 +18,7 @@ from ipoly_ros.io.geometry_files import read_geometry
 from ipoly_ros.io.recordings.bop import BopScene
 from ipoly_ros.perception.extract import extract_views
 from ipoly_ros.recognition.belief import recognize
-from ipoly_ros.recognition.metrics import RIGHT_WITHIN, add_s
+from ipoly_ros.recognition.metrics import REAL
 from ipoly_ros.recognition.models.enrolment import enroll
 from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.result import Result
@@ -31,11 +31,8 @@ FEWEST_PIXELS = 150
 
 
 def is_right(library: Library, result: Result, name: str, pose: np.ndarray) -> bool:
-    """Return whether a result has this label, and an ADD-S under 5% of the object's size."""
-    model = library[name]
-    return (
-        result.label == name and add_s(model.points, result.pose, pose) < RIGHT_WITHIN * model.size
-    )
+    """Return whether a result has this label, and a pose that is right for a real truth."""
+    return result.label == name and REAL.holds(library[name].mesh, result.pose, pose)
 
 
 def random_scene(

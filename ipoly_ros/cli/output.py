@@ -60,7 +60,7 @@ def print_record(record: Mapping[str, Any], as_json: bool, text: str | Sequence[
 def print_result(result: Result, as_json: bool, **fields: Any) -> None:
     """Print a result with further fields, such as `source`, `frame`, `instance` and `seconds`."""
     record: dict[str, Any] = dict.fromkeys(("source", "frame", "instance"))
-    record |= fields | result.to_json()
+    record |= result.to_json() | fields
     place = [f"{key} {record[key]}" for key in ("frame", "instance") if record[key] is not None]
     title = " ".join(filter(None, [record["source"], *place]))
     lines = [f"{title}: {describe_result(result)}".removeprefix(": ")]

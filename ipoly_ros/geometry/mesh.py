@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from ipoly_ros.errors import InputError
-from ipoly_ros.geometry.poses import transform_points
+from ipoly_ros.geometry.poses import sphere_directions, transform_points
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,12 @@ class Mesh:
     def extent(self) -> np.ndarray:
         """The sides of the bounding box."""
         return np.ptp(self.vertices, axis=0)
+
+    @cached_property
+    def diameter(self) -> float:
+        """The greatest distance between two vertices, among those that stand out farthest."""
+        extremes = self.vertices[[np.argmax(self.vertices @ way) for way in sphere_directions(200)]]
+        return float(np.linalg.norm(extremes[:, None] - extremes, axis=-1).max())
 
     def transformed(self, pose: np.ndarray) -> Mesh:
         """Return the mesh mapped by a 4x4 matrix."""

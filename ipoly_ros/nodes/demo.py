@@ -13,8 +13,8 @@ from ipoly_ros.nodes.bench import Bench
 from ipoly_ros.nodes.conversions import from_pose
 from ipoly_ros.nodes.qos import LATCHED
 from ipoly_ros.nodes.share import share_path
-from ipoly_ros.recognition.metrics import RIGHT_WITHIN, add_s
-from ipoly_ros.simulation.stage import demo_library
+from ipoly_ros.recognition.metrics import STEREO, gap
+from ipoly_ros.simulation.objects import demo_objects
 
 TIMEOUT = 900.0
 """Long enough for a first run, which compiles the kernels."""
@@ -25,15 +25,15 @@ def check(detections: list[Detection3D], truths: list[Detection3D]) -> bool:
     answers = [detection.results[0] for detection in detections if len(detection.results) == 1]
     right = len(detections) == len(truths)
     for truth in (detection.results[0] for detection in truths):
-        model = demo_library()[truth.hypothesis.class_id]
+        name = truth.hypothesis.class_id
         errors = [
-            add_s(model.points, from_pose(answer.pose.pose), from_pose(truth.pose.pose))
+            gap(demo_objects()[name], from_pose(answer.pose.pose), from_pose(truth.pose.pose))
             for answer in answers
-            if answer.hypothesis.class_id == model.name
+            if answer.hypothesis.class_id == name
         ]
-        found = f"pose error {min(errors) * 1000:.2f} mm" if errors else "not recognised"
-        print(f"{model.name}: {found}")
-        right &= bool(errors) and min(errors) < RIGHT_WITHIN * model.size
+        found = f"gap {min(errors) * 1000:.2f} mm" if errors else "not recognised"
+        print(f"{name}: {found}")
+        right &= bool(errors) and min(errors) < STEREO.metres
     return right
 
 

@@ -33,6 +33,7 @@ def explore(loop: Loop, sensor: Rangefinder, start: np.ndarray) -> Iterator[tupl
 class Trial:
     """One object at its true pose, a sensor that sees it, and where that sensor starts."""
 
+    mesh: Mesh
     T_world_model: np.ndarray
     sensor: Rangefinder
     start: np.ndarray
@@ -56,11 +57,11 @@ class Trial:
         placed, seed = mesh.transformed(pose), int(rng.integers(2**31))
         start = start_pose([placed], rng, planning.usual_standoff)
         if planning.sensor == "camera" and sensor.field_of_view > NARROW:
-            return cls(pose, Rangefinder([placed], sensor, seed), start)
+            return cls(mesh, pose, Rangefinder([placed], sensor, seed), start)
         # A narrow sensor could look through a hole, so it is aimed at surface that faces it.
         points, normals = placed.sample(64, rng)
         aim = points[np.argmax(np.abs(normals @ start[:3, 2]) - points @ start[:3, 2] * 10)]
         if planning.sensor == "camera":
-            return cls(pose, Rangefinder([placed], sensor, seed), look_at(start[:3, 3], aim))
+            return cls(mesh, pose, Rangefinder([placed], sensor, seed), look_at(start[:3, 3], aim))
         eye = aim - planning.probe.approach * start[:3, 2]
-        return cls(pose, Probe([placed], sensor, seed), look_at(eye, aim))
+        return cls(mesh, pose, Probe([placed], sensor, seed), look_at(eye, aim))

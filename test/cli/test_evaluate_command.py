@@ -50,3 +50,16 @@ def test_a_scene_with_no_truth_is_refused(ipoly, samples, tmp_path):
     run = ipoly("evaluate", samples / "library", scene, "--out", tmp_path / "out")
     assert (run.status, len(run.errors)) == (2, 1)
     assert "scene_gt.json" in run.errors[0]
+
+
+def test_the_limit_decides_what_is_right_and_bop_recall_counts_thresholds(ipoly, samples, tmp_path):
+    scene = shutil.copytree(samples / "table", tmp_path / "scene")
+    truth = json.loads((scene / "scene_gt.json").read_text())
+    truth["0"][1]["cam_t_m2c"][0] += 10  # 7% of the bracket's size: past MSSD's first threshold.
+    (scene / "scene_gt.json").write_text(json.dumps(truth))
+    command = ("evaluate", samples / "library", scene, "--out", tmp_path, "--json", "--limit")
+    (strict,), (loose,) = (ipoly(*command, limit).records for limit in ("5", "found"))
+    assert (strict["right"], loose["right"]) == (8, 9)
+    assert strict["mssd_recall"] == pytest.approx(89 / 90)
+    assert 86 / 90 < strict["mspd_recall"] < 89.5 / 90
+    assert ipoly(*command, "-1").status == 2

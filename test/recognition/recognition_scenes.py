@@ -6,7 +6,7 @@ import trimesh
 from ipoly_ros import Camera, DepthImage, Mesh, View
 from ipoly_ros.geometry.poses import invert, look_at, make_pose, random_rotation
 from ipoly_ros.geometry.raster import render
-from ipoly_ros.recognition.metrics import RIGHT_WITHIN, add_s
+from ipoly_ros.recognition.metrics import add_s
 from ipoly_ros.simulation.objects import demo_objects
 
 
@@ -49,6 +49,4 @@ def shoot(mesh, eye, rng, noise=0.001, hidden=0.0, posed=False):
 
 def is_right(library, result, name, truth):
     model = library[name]
-    return (
-        result.label == name and add_s(model.points, result.pose, truth) < RIGHT_WITHIN * model.size
-    )
+    return result.label == name and add_s(model.points, result.pose, truth) < 0.05 * model.size

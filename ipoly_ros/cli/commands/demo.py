@@ -17,7 +17,7 @@ from ipoly_ros.cli.output import describe_result, print_note
 from ipoly_ros.cli.picture import Snapshot, draw_run
 from ipoly_ros.errors import SettingsError
 from ipoly_ros.loop import Loop, Status
-from ipoly_ros.recognition.metrics import RIGHT_WITHIN, add_s
+from ipoly_ros.recognition.metrics import STEREO
 from ipoly_ros.simulation.objects import demo_objects
 from ipoly_ros.simulation.rangefinder import RangefinderSettings
 from ipoly_ros.simulation.run import Trial
@@ -60,11 +60,10 @@ def run(args: argparse.Namespace) -> int:
     path = args.picture or _unused_path()
     draw_run(snapshots, loop.library, path)
     print_note(f"Saved a picture of the run as {path}.")
-    result, model = snapshots[-1].result, loop.library[name]
+    result = snapshots[-1].result
     if result.state != "recognized" or result.label != name:
         return 1
-    distance = add_s(model.points, result.candidates[0].pose, trial.T_world_model)
-    return 0 if distance < RIGHT_WITHIN * model.size else 1
+    return 0 if STEREO.holds(trial.mesh, result.candidates[0].pose, trial.T_world_model) else 1
 
 
 def _unused_path() -> Path:

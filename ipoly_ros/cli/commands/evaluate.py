@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import argparse
 import math
+from contextlib import suppress
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ipoly_ros.cli.evaluation.bop_recall import THRESHOLDS, frame_recalls
 from ipoly_ros.cli.evaluation.bop_results import object_ids, write_results
 from ipoly_ros.cli.evaluation.plots import draw_confusion, draw_reliability
 from ipoly_ros.cli.evaluation.scores import Trial, score, summary
@@ -16,13 +20,16 @@ from ipoly_ros.cli.output import BAD_INPUT, for_each, print_note, print_record, 
 from ipoly_ros.cli.recognizing import Finding, Recognizer, add_recognition_options
 from ipoly_ros.errors import InputError
 from ipoly_ros.geometry.camera import Camera
+from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.io.inputs import scene_shot
 from ipoly_ros.io.reading import naming
 from ipoly_ros.io.recordings.bop import BopScene
 from ipoly_ros.io.shots import ReadOptions
+from ipoly_ros.recognition.metrics import FOUND, REAL, SCANNER, STEREO, Criterion
 from ipoly_ros.recognition.result import Result
 
 FILES = {"csv": "results.csv", "confusion": "confusion.png", "reliability": "reliability.png"}
+CRITERIA = {"scanner": SCANNER, "stereo": STEREO, "found": FOUND, "real": REAL}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +42,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FOLDER",
         help=f"for {', '.join(FILES.values())} (default: %(default)s)",
     )
+    parser.add_argument(
+        "--limit",
+        type=_criterion,
+        default="stereo",
+        metavar="MM",
+        help="the gap under which a pose is right; or scanner (1 mm), stereo (3 mm, the default), "
+        "found (a tenth of the size), or real (for a truth that is itself millimetres off)",
+    )
     add_recognition_options(parser)
+
+
+def _criterion(text: str) -> Criterion:
+    if text in CRITERIA:
+        return CRITERIA[text]
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return Criterion(float(text) / 1000)
+    raise argparse.ArgumentTypeError(f"give millimetres, or one of {', '.join(CRITERIA)}")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -45,6 +69,10 @@ def run(args: argparse.Namespace) -> int:
         library = recognizer.library
         if not scene.has_masks:
             raise InputError("has no mask_visib, which ties each result to its true object")
+    names = {each.name for frame in truths.values() for each in frame if each.name in library}
+    meshes = {name: _surface(recognizer, name) for name in names}
+    judge = partial(score, library=library, meshes=meshes, criterion=args.limit)
+    recalls: dict[str, list[float]] = {key: [] for key in THRESHOLDS}
     trials: list[Trial] = []
     findings: dict[int, list[Finding]] = {}
 
@@ -54,10 +82,12 @@ def run(args: argparse.Namespace) -> int:
             found = list(recognizer.findings(shot))
             pairs = _by_overlap(found, scene, number) if args.segment else _by_instance(found)
         results = {key: result for key, result in pairs if key in range(len(truths[number]))}
-        trials.extend(
-            score(each, results.get(key), library) for key, each in enumerate(truths[number])
-        )
-        trials.extend(score(None, result, library) for key, result in pairs if key not in results)
+        trials.extend(judge(each, results.get(key)) for key, each in enumerate(truths[number]))
+        trials.extend(judge(None, result) for key, result in pairs if key not in results)
+        estimates = [each.result.candidates[0] for each in found if each.result.label]
+        camera = scene.image(number).camera
+        for key, each in frame_recalls(estimates, truths[number], camera, library, meshes).items():
+            recalls[key] += each
         findings[number] = [Finding(each.result, fields=each.fields) for each in found]
 
     status = for_each(scene.numbers, evaluate, "evaluating")
@@ -65,6 +95,8 @@ def run(args: argparse.Namespace) -> int:
         print_note(f"{args.scene}: nothing to score")
         return BAD_INPUT
     record: dict[str, Any] = {"source": str(args.scene)} | summary(trials)
+    record["limit"] = asdict(args.limit)
+    record |= {f"{key}_recall": np.mean(each) if each else None for key, each in recalls.items()}
     files = {key: args.out / name for key, name in FILES.items()}
     args.out.mkdir(parents=True, exist_ok=True)
     ids = object_ids(library.names, (each for frame in truths.values() for each in frame))
@@ -74,6 +106,14 @@ def run(args: argparse.Namespace) -> int:
     record |= {"files": {key: str(file) for key, file in files.items()}, "object_ids": ids}
     print_record(record, args.json, _describe(record))
     return status
+
+
+def _surface(recognizer: Recognizer, name: str) -> Mesh:
+    """Return the mesh that an object was enrolled from, or the cover of its cloud."""
+    source = recognizer.store.source(name)
+    if isinstance(source, Mesh) and len(source.triangles):
+        return source
+    return recognizer.library[name].mesh
 
 
 def _by_instance(found: list[Finding]) -> list[tuple[int | None, Result]]:
@@ -102,10 +142,20 @@ def _pixels(points: np.ndarray, camera: Camera) -> tuple[np.ndarray, np.ndarray]
     return rows, columns
 
 
+def _describe_limit(metres: float, share_of_size: float, coverage: float) -> str:
+    limits = [f"{1000 * metres:g} mm"] * bool(metres)
+    limits += [f"{share_of_size:.0%} of the size"] * bool(share_of_size)
+    where = "all" if coverage == 1 else f"{coverage:.0%}"
+    return f"with {where} of the surface within {' or '.join(limits)}"
+
+
 def _describe(record: dict[str, Any]) -> list[str]:
     states = ", ".join(f"{count} {state}" for state, count in sorted(record["states"].items()))
     rows = [
-        ("right", f"{record['right']} of {record['objects']}"),
+        (
+            "right",
+            f"{record['right']} of {record['objects']}, {_describe_limit(**record['limit'])}",
+        ),
         ("states", states),
         ("recognized and wrong", record["recognized_and_wrong"]),
         ("not in the library", record["strangers"]),
@@ -115,7 +165,11 @@ def _describe(record: dict[str, Any]) -> list[str]:
     for key, spread in record["pose_errors"].items():
         factor, unit = (math.degrees(1), "deg") if key == "rotation" else (1000, "mm")
         median, high = (f"{spread[level] * factor:.2f} {unit}" for level in ("median", "p95"))
-        rows.append((f"{key.replace('add_s', 'ADD-S')} error", f"median {median}, 95% {high}"))
+        title = {"gap": "gap", "add_s": "ADD-S error"}.get(key, f"{key} error")
+        rows.append((title, f"median {median}, 95% {high}"))
+    for key in THRESHOLDS:
+        if (recall := record[f"{key}_recall"]) is not None:
+            rows.append((f"{key.upper()} recall", f"{recall:.3f}"))
     if record["calibration_error"] is not None:
         rows.append(("calibration error", f"{record['calibration_error']:.3f}"))
     for truth, answers in record["confusion"].items():

@@ -18,6 +18,7 @@ from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.view import Frame
 from ipoly_ros.loop import Loop, Settings, Status
 from ipoly_ros.planning.settings import PLANNERS, STOP_RULES
+from ipoly_ros.recognition.metrics import STEREO, gap
 from ipoly_ros.recognition.result import Result
 from ipoly_ros.simulation.rangefinder import RangefinderSettings
 from ipoly_ros.simulation.run import Trial, explore
@@ -99,14 +100,25 @@ def play(
         watch(status)
         yield frame
     status = loop.status
+    result = (
+        status.tracks[0].result if status.tracks else Result("unknown", unknown_probability=1.0)
+    )
+    apart = (
+        gap(trial.mesh, result.candidates[0].pose, trial.T_world_model)
+        if result.label == fields["truth"]
+        else None
+    )
     print_result(
-        status.tracks[0].result if status.tracks else Result("unknown", unknown_probability=1.0),
+        result,
         as_json,
         **fields,
         true_pose=trial.T_world_model,
         views=status.views,
         travel=status.travel,
         reason=status.reason or "nothing left to see",
+        doubt=result.reason,
+        gap=apart,
+        right=apart is not None and apart < STEREO.metres,
         variance=status.tracks[0].variance if status.tracks else None,
         seconds=seconds,
     )

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import invert, make_pose, rotation_angle
 from ipoly_ros.io.recordings.bop import Truth
-from ipoly_ros.recognition.metrics import RIGHT_WITHIN, add_s
+from ipoly_ros.recognition.metrics import Criterion, add_s, gap
 from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.models.model import Model
 from ipoly_ros.recognition.result import Result
@@ -25,9 +26,9 @@ class Trial:
     """A true object and its result. A miss has no result, and a false detection no truth.
 
     Attributes:
-        errors: Of the best candidate, if it has the true label: `add_s` and `position` (of the
-            model's centre) in metres, and `rotation` in radians, all up to symmetry.
-        best_is_right: Whether that candidate's ADD-S is under 5% of the object's size.
+        errors: Of the best candidate, if it has the true label: `gap`, `add_s` and `position`
+            (of the model's centre) in metres, and `rotation` in radians, all up to symmetry.
+        best_is_right: Whether that candidate's pose meets the criterion.
         stranger: Whether the true object is not in the library, so that `unknown` is right.
     """
 
@@ -45,15 +46,21 @@ class Trial:
         return self.best_is_right
 
 
-def score(truth: Truth | None, result: Result | None, library: Library) -> Trial:
+def score(
+    truth: Truth | None,
+    result: Result | None,
+    library: Library,
+    meshes: Mapping[str, Mesh],
+    criterion: Criterion,
+) -> Trial:
     """Compare one result with its truth."""
     if truth is None or truth.name not in library:
         return Trial(truth, result, stranger=truth is not None)
     if result is None or not result.candidates or result.candidates[0].label != truth.name:
         return Trial(truth, result)
-    model = library[truth.name]
-    errors = _pose_errors(model, result.candidates[0].pose, truth.T_sensor_model)
-    return Trial(truth, result, errors, errors["add_s"] < RIGHT_WITHIN * model.size)
+    mesh, poses = meshes[truth.name], (result.candidates[0].pose, truth.T_sensor_model)
+    errors = {"gap": gap(mesh, *poses)} | _pose_errors(library[truth.name], *poses)
+    return Trial(truth, result, errors, criterion.holds(mesh, *poses))
 
 
 def summary(trials: Sequence[Trial]) -> dict[str, Any]:
@@ -62,7 +69,7 @@ def summary(trials: Sequence[Trial]) -> dict[str, Any]:
     answered = [(trial, trial.result) for trial in trials if trial.result]
     right = sum(trial.right for trial in objects)
     bins = _reliability([(r.probability, t.best_is_right) for t, r in answered if r.candidates])
-    gap = sum(each["count"] * abs(each["probability"] - each["accuracy"]) for each in bins)
+    misfit = sum(each["count"] * abs(each["probability"] - each["accuracy"]) for each in bins)
     return {
         "objects": len(objects),
         "right": right,
@@ -73,7 +80,7 @@ def summary(trials: Sequence[Trial]) -> dict[str, Any]:
         "missed": sum(trial.result is None for trial in objects),
         "false_detections": sum(t.truth is None and r.state == "recognized" for t, r in answered),
         "pose_errors": _spread([trial.errors for trial in objects if trial.errors]),
-        "calibration_error": gap / sum(each["count"] for each in bins) if bins else None,
+        "calibration_error": misfit / sum(each["count"] for each in bins) if bins else None,
         "reliability": bins,
         "confusion": _confusion(trials),
     }

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 MILLIMETRE = 0.001
 CAMERAS = "scene_camera.json"
 TRUTH = "scene_gt.json"
+TRUTH_INFO = "scene_gt_info.json"
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,7 @@ class Truth:
     name: str
     object_id: int
     T_sensor_model: np.ndarray
+    visible: float = 1.0
 
 
 class BopScene:
@@ -86,20 +88,27 @@ class BopScene:
 
     def truth(self, number: int) -> list[Truth]:
         """Return an image's true objects, in the order of their masks."""
-        entries = self._truth
+        entries, infos = self._truth, self._truth_info
+        with parsing(f"{self.path / TRUTH_INFO}, image {number}"):
+            visible = dict(enumerate(float(info["visib_fract"]) for info in infos.get(number, ())))
         with parsing(f"{self.path / TRUTH}, image {number}"):
             return [
                 Truth(
                     str(entry.get("obj_name") or f"obj_{int(entry['obj_id']):06d}"),
                     int(entry.get("obj_id", 0)),
                     _read_pose(entry, "m2c"),
+                    visible.get(instance, 1.0),
                 )
-                for entry in entries[number]
+                for instance, entry in enumerate(entries[number])
             ]
 
     @cached_property
     def _truth(self) -> dict[int, Any]:
         return self._read_by_number(TRUTH)
+
+    @cached_property
+    def _truth_info(self) -> dict[int, Any]:
+        return self._read_by_number(TRUTH_INFO) if (self.path / TRUTH_INFO).exists() else {}
 
     @cached_property
     def _mask_files(self) -> dict[int, dict[int, Path]]:
