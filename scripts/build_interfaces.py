@@ -89,7 +89,8 @@ def build(package: Path, work: Path) -> None:
 
 def main() -> None:
     """Build every package whose definitions changed, each after those that it needs."""
-    needs = {package.name: dependencies(package) for package in sorted(INTERFACES.iterdir())}
+    packages = sorted(filter(Path.is_dir, INTERFACES.iterdir()))
+    needs = {package.name: dependencies(package) for package in packages}
     for name in filter(needs.__contains__, graphlib.TopologicalSorter(needs).static_order()):
         package = (INTERFACES / name).resolve()
         content = b"".join(path.name.encode() + path.read_bytes() for path in definitions(package))
