@@ -59,9 +59,9 @@ setup(
     entry_points={
         "console_scripts": [
             "ipoly = ipoly_ros.cli.main:main",
-            "arm = ipoly_ros.nodes.arm.node:main",
-            "rangefinder = ipoly_ros.nodes.rangefinder.node:main",
-            "recognizer = ipoly_ros.nodes.recognizer.node:main",
+            "arm = ipoly_ros.nodes.__main__:arm",
+            "rangefinder = ipoly_ros.nodes.__main__:rangefinder",
+            "recognizer = ipoly_ros.nodes.__main__:recognizer",
         ]
     },
     zip_safe=False,

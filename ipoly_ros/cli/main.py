@@ -14,6 +14,7 @@ from typing import NoReturn
 
 from ipoly_ros.cli.output import BAD_INPUT, print_error, show_log
 from ipoly_ros.errors import IpolyError, SettingsError
+from ipoly_ros.interrupts import Interrupts
 from ipoly_ros.threads import DEFAULT_THREADS, limit_threads
 
 COMMANDS = {
@@ -39,14 +40,16 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
+    interrupts = Interrupts()
     try:
-        status = _run(list(sys.argv[1:] if argv is None else argv))
-        sys.stdout.flush()
+        with interrupts:
+            status = _run(list(sys.argv[1:] if argv is None else argv))
+            sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+        return 128 + (interrupts.received or signal.SIGINT)
     except MemoryError:
         print_error("out of memory")
         return BAD_INPUT

@@ -35,7 +35,7 @@ def start_node(
     output: IO[Any] | None = None,
 ) -> subprocess.Popen:
     """Start the node `name` with parameter files, then single parameters, the last one winning."""
-    command = [sys.executable, "-m", f"ipoly_ros.nodes.{name}.node", "--ros-args"]
+    command = [sys.executable, "-m", "ipoly_ros.nodes", name, "--ros-args"]
     for path in files:
         command += ["--params-file", str(path)]
     for key, value in (parameters or {}).items():

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import logging
-import signal
-import sys
 from collections.abc import Callable
-from types import FrameType
+from typing import TypeVar
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.logging import get_logger
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
+from rclpy.task import Future
 
 from ipoly_ros.errors import IpolyError
+from ipoly_ros.interrupts import Interrupts
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+NodeT = TypeVar("NodeT", bound=Node)
+
+LAST_WORDS = 0.1
+"""Seconds for which a node that winds down can still send its answers."""
 
 
 class _RosLog(logging.Handler):
@@ -26,44 +29,32 @@ class _RosLog(logging.Handler):
         get_logger("ipoly_ros").warning(record.getMessage())
 
 
-class _Stop:
-    """Notes a signal. The second SIGINT that `ros2 launch` may send is ignored."""
+def run_node(
+    make_node: Callable[[], NodeT], wind_down: Callable[[NodeT], None] | None = None
+) -> int:
+    """Spin a node on one thread until it is interrupted, and return the exit status.
 
-    def __init__(self) -> None:
-        self.requested = False
-        self.starting = True
-        for number in STOP_SIGNALS:
-            signal.signal(number, self._on_signal)
-
-    def _on_signal(self, number: int, frame: FrameType | None) -> None:
-        for each in STOP_SIGNALS:
-            signal.signal(each, signal.SIG_IGN)
-        self.requested = True
-        if self.starting:
-            sys.exit(0)
-
-
-def run_node(make_node: Callable[[], Node]) -> int:
-    """Spin a node on one thread until SIGINT or SIGTERM, and return the exit status.
-
-    A signal never interrupts a callback, and the node can still publish in `destroy_node`. An
-    IpolyError at the start is one log line and status 2.
+    A signal never interrupts a callback. The node can still answer clients in `wind_down`, and
+    publish in `destroy_node`. An IpolyError at the start is one log line and status 2.
     """
-    stop = _Stop()
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     logging.getLogger("ipoly_ros").addHandler(_RosLog(logging.WARNING))
     try:
-        node = make_node()
-        stop.starting = False
-        executor = SingleThreadedExecutor()
-        executor.add_node(node)
-        while not stop.requested:
-            executor.spin_once(timeout_sec=0.2)
-        executor.shutdown()  # Left to the garbage collector, it can raise at exit.
-        node.destroy_node()
+        with Interrupts() as interrupts:
+            rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+            node = make_node()
+            interrupts.deferred = True
+            executor = SingleThreadedExecutor()
+            executor.add_node(node)
+            while not interrupts.received:
+                executor.spin_once(timeout_sec=0.2)
+            if wind_down is not None:
+                wind_down(node)
+                executor.spin_until_future_complete(Future(), timeout_sec=LAST_WORDS)
+            executor.shutdown()  # Left to the garbage collector, it can raise at exit.
+            node.destroy_node()
     except IpolyError as error:
         get_logger("ipoly_ros").fatal(str(error))
         return 2
     finally:
-        rclpy.shutdown()
+        rclpy.try_shutdown()
     return 0
