@@ -3,14 +3,16 @@
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseStamped
+from object_recognition_msgs.action import ObjectRecognition
 from rcl_interfaces.srv import SetParameters
+from rclpy.action import ActionClient
 from rclpy.parameter import Parameter
 from rclpy.time import Time
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Float64MultiArray, Header
 from vision_msgs.msg import Detection3DArray
 
-from ipoly_ros.geometry.poses import look_at, rotation_about
+from ipoly_ros.geometry.poses import look_at, make_pose, rotation_about
 from ipoly_ros.io.recordings.transforms import SECOND
 from ipoly_ros.nodes.conversions import from_pose, to_pose_stamped
 from ipoly_ros.nodes.qos import LATCHED
@@ -33,6 +35,16 @@ def camera_over(name="bracket", pose=TRUE_POSE, **settings):
     return Rangefinder([MESHES[name].transformed(pose)], settings)
 
 
+def table_with(places):
+    """Return a camera over built-in objects that stand on a table at (x, y), and their poses."""
+    poses = {
+        name: make_pose(translation=(*place, -MESHES[name].vertices[:, 2].min()))
+        for name, place in places.items()
+    }
+    placed = [MESHES[name].transformed(pose) for name, pose in poses.items()]
+    return Rangefinder(placed, RangefinderSettings(width=320, height=240, table=True)), poses
+
+
 def is_right(detection, name="bracket", pose=TRUE_POSE):
     """Whether a detection's best result is this object, within 2 mm of this pose."""
     best = detection.results[0]
@@ -48,6 +60,7 @@ class Cell:
         self.detections = bench.listen(Detection3DArray, "detections")
         self.information = bench.listen(Float64MultiArray, "posterior/information")
         self._reports = bench.listen(DiagnosticArray, "/diagnostics")
+        self._client = ActionClient(bench.node, ObjectRecognition, "recognizer/recognize_objects")
         parameters = {
             "pose_source": "topic",
             "library": str(library),
@@ -150,19 +163,32 @@ class Cell:
         self.send_pose(pose, stamp)
         return self.answer(lambda: self.send("points", change(self.cloud(pose, stamp))))
 
+    def follow_requests(self, is_done):
+        """Show the first view, and then each `next_view`, until a condition holds."""
+        self.pose = FIRST_VIEW
+        for _ in range(25):
+            self.views.clear()
+            self.send_pose(self.pose, self.stamp())  # The sensor arrives, and settles.
+            self.show(self.pose)
+            self.wait(lambda: self.views or is_done())
+            if not self.views:
+                return
+            self.pose = from_pose(self.views[-1].pose)
+        raise AssertionError("the run did not end")
+
     def finish(self):
         """Begin a run, follow `next_view` until there are detections, and return them."""
         self.reset(open_ended=False)
-        pose = FIRST_VIEW
-        for _ in range(25):
-            self.views.clear()
-            self.send_pose(pose, self.stamp())  # The sensor arrives, and settles.
-            self.show(pose)
-            self.wait(lambda: self.views or any(each.detections for each in self.detections))
-            if not self.views:
-                return self.detections[-1].detections
-            pose = from_pose(self.views[-1].pose)
-        raise AssertionError("the run did not end")
+        self.follow_requests(lambda: any(each.detections for each in self.detections))
+        return self.detections[-1].detections
+
+    def ask(self, limits=None):
+        """Send a goal, and return the future of its result, or None if it is rejected."""
+        self.wait(self._client.server_is_ready)
+        goal = ObjectRecognition.Goal(use_roi=limits is not None, filter_limits=limits or [])
+        self.wait((sent := self._client.send_goal_async(goal)).done)
+        self.handle = sent.result()
+        return self.handle.get_result_async() if self.handle.accepted else None
 
     def psi(self):
         return np.array(self.latched(Float64MultiArray, "posterior/information").data)

@@ -9,7 +9,7 @@ from geometry_msgs.msg import PoseArray
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
 from rcl_interfaces.srv import DescribeParameters
-from recognizer_cell import FIRST_VIEW, MESHES, TRUE_POSE, camera_over, is_right
+from recognizer_cell import FIRST_VIEW, MESHES, TRUE_POSE, camera_over, is_right, table_with
 from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Float64MultiArray
 from tf2_msgs.msg import TFMessage
@@ -22,7 +22,6 @@ from ipoly_ros.nodes.conversions import from_pose, from_transform
 from ipoly_ros.nodes.qos import LATCHED
 from ipoly_ros.recognition.contours.enrolment import enroll_contour
 from ipoly_ros.recognition.models.enrolment import enroll
-from ipoly_ros.simulation.rangefinder import Rangefinder
 
 
 def test_a_view_publishes_the_belief_and_the_plan_but_no_detection(cell):
@@ -58,13 +57,7 @@ def test_markers_show_the_run_and_then_the_model(cell):
 
 
 def test_each_object_gets_one_detection_and_one_frame_with_a_stable_id(cell):
-    places = {"bracket": (0.0, 0.09, 0.0), "mouse_2": (0.0, -0.09, 0.0)}
-    poses = {
-        name: make_pose(translation=np.subtract(place, (0, 0, MESHES[name].vertices[:, 2].min())))
-        for name, place in places.items()
-    }
-    placed = [MESHES[name].transformed(pose) for name, pose in poses.items()]
-    cell.camera = Rangefinder(placed, cell.camera.settings.updated({"table": True}))
+    cell.camera, poses = table_with({"bracket": (0.0, 0.09), "mouse_2": (0.0, -0.09)})
     transforms = cell.bench.listen(TFMessage, "/tf")
     detections = cell.finish()
     assert {d.id for d in detections} == {d.id for d in cell.hypotheses[0].detections}

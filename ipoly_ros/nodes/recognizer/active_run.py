@@ -1,17 +1,18 @@
-"""The active recognizer: it passes frames from the intake to the loop, and results to ROS."""
+"""The active recognizer: it passes frames from the synchroniser to the loop, and results to ROS."""
 
 from __future__ import annotations
 
-import re
 import time
 
+import numpy as np
 from rclpy.node import Node
 from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Header
 
 from ipoly_ros.errors import InputError
 from ipoly_ros.loop import Status
-from ipoly_ros.nodes.conversions import header_now
+from ipoly_ros.nodes.recognizer.detections import Sighting
+from ipoly_ros.nodes.recognizer.goals import Goal
 from ipoly_ros.nodes.recognizer.health import Health
 from ipoly_ros.nodes.recognizer.measurement import Measurement
 from ipoly_ros.nodes.recognizer.outputs import Outputs
@@ -25,7 +26,11 @@ PATIENCE = 3.0
 
 
 class ActiveRun:
-    """Lives from activation to deactivation."""
+    """Lives from activation to deactivation.
+
+    A run asks for views until it has a result, or its goal ends. The arm is then the user's, but
+    the results go on following the frames.
+    """
 
     def __init__(
         self,
@@ -42,9 +47,11 @@ class ActiveRun:
             self._trigger = CameraTrigger(node, self._synchroniser, health, settings)
         self._trigger_state = ""
         self._seconds = 0.0
+        self._goal: Goal | None = None
         self.restart(session, settings)
 
     def destroy(self) -> None:
+        self._abort_goal("the recognizer stops")
         self._outputs.clear()
         self._synchroniser.destroy()
         if self._trigger is not None:
@@ -52,47 +59,105 @@ class ActiveRun:
 
     def restart(self, session: Session, settings: RecognizerSettings) -> None:
         """Begin a new run."""
+        self._abort_goal("a new run begins")
         self.session = session
         session.restart(settings)
         self._outputs.clear()
-        self._synchroniser.reset()
-        self._await_frame()
+        self._reopen()
+
+    def begin(self, goal: Goal) -> None:
+        """Begin a run for a goal. What is known stays, if the next frame can confirm it."""
+        self._abort_goal("another goal has come")
+        if self.session.can_resume(goal.settings):
+            self._reopen()
+        else:
+            self.restart(self.session, goal.settings)
+        self._goal = goal
+        if self._trigger is None:
+            self._synchroniser.wanted_after = self._node.get_clock().now().nanoseconds
+        self._poll_trigger()
+
+    def end(self, goal: Goal) -> None:
+        """End a goal's run early: halt the sensor, and answer with what is known."""
+        if goal is not self._goal:
+            return
+        self._is_open = False
+        self._outputs.request.withdraw()
+        if goal.frames:
+            self._goal = None
+            goal.answer(self._outputs.sightings, self._outputs.header)
+        else:
+            self._abort_goal(f"it waited for {self._awaited()}")
+        self._synchroniser.wanted_after = None if self._trigger else 0
 
     def reject_view(self) -> str:
         """Give up the view that was asked for, and ask for another."""
-        loop = self.session.loop
-        if self._outputs.request is None:
+        if self._outputs.request.view is None:
             raise InputError("no view is being asked for")
-        self._publish(loop.reject_view(), header_now(self._node, self._settings.fixed_frame))
+        status = self.session.loop.reject_view()
+        self._publish(status, self.session.sightings(), self._outputs.header, status.done)
         self._await_frame()
-        return loop.status.reason or "another view is being asked for"
+        return status.reason or "another view is being asked for"
 
     def poll(self) -> None:
         """Do what waits on time rather than on a message."""
         self._synchroniser.poll()
-        if self._trigger is not None and not self._is_idle():
-            self._trigger_state = self._trigger.poll()
+        self._poll_trigger()
+        if (goal := self._goal) and (goal.age > goal.settings.goal_timeout or self._is_blind()):
+            self.end(goal)
         self._outputs.poll()
 
     def report(self) -> None:
         """Publish diagnostics, and log what a stalled run waits for."""
-        status = self.session.loop.status
-        if self._outputs.is_final:
-            state = f"done: {status.reason or 'sure'}"
-        elif self._is_idle():
-            state = "the scene has changed since the result; call ~/reset to look again"
-        else:
+        status, outputs = self.session.loop.status, self._outputs
+        is_silent = self._is_silent(PATIENCE) and (self._trigger is None or self._wants_frames())
+        if is_silent or (self._wants_frames() and not self._shows_nothing):
             state = f"waiting for {self._awaited()}"
-            if self._is_stalled():
+            if self._waited() > PATIENCE:
                 self._health.warn("waiting", f"Still {state}")
-        values = {"views": status.views, "objects": len(status.tracks)}
-        self._health.report(state, values | {"last update (ms)": f"{self._seconds * 1000:.1f}"})
+        elif self._shows_nothing:
+            state = "nothing is there"
+        elif outputs.is_final:
+            state = f"done: {status.reason or 'sure'}"
+        else:
+            state = "there is no result, and no run; send a goal or call ~/reset to look again"
+        values = {
+            "views": status.views,
+            "objects": len(outputs.sightings),
+            "last update (ms)": f"{self._seconds * 1000:.1f}",
+            **{f"object {sighting.id}": sighting.details() for sighting in outputs.sightings},
+        }
+        self._health.report(state, values, self._is_blind())
 
-    def _is_idle(self) -> bool:
-        return self._outputs.has_ended and self._outputs.request is None
+    def _reopen(self) -> None:
+        self._is_open, self._shows_nothing = True, False
+        self._synchroniser.reset()
+        self._await_frame()
 
-    def _is_stalled(self) -> bool:
-        return time.monotonic() - self._awaited_since > PATIENCE
+    def _abort_goal(self, cause: str) -> None:
+        if self._goal is not None:
+            self._node.get_logger().warning(f"Aborted a goal: {cause}")
+            self._goal.abort()
+        self._goal = None
+
+    def _poll_trigger(self) -> None:
+        self._trigger_state = ""
+        if self._trigger is not None and self._wants_frames():
+            is_asking = self._outputs.request.view is not None
+            self._trigger_state = self._trigger.poll(is_asking, self._shows_nothing)
+
+    def _wants_frames(self) -> bool:
+        return self._goal is not None or (self._is_open and not self._outputs.is_final)
+
+    def _waited(self) -> float:
+        return time.monotonic() - self._awaited_since
+
+    def _is_silent(self, seconds: float) -> bool:
+        return min(self._waited(), self._synchroniser.silent_for()) > seconds
+
+    def _is_blind(self) -> bool:
+        """Return whether a camera that should stream has sent nothing for `view_timeout`."""
+        return self._trigger is None and self._is_silent(self._settings.view_timeout)
 
     def _await_frame(self) -> None:
         self._awaited_since = time.monotonic()
@@ -105,41 +170,39 @@ class ActiveRun:
             return self._trigger_state
         if self._synchroniser.silent_for() > PATIENCE:
             return self._synchroniser.silence()
-        is_asking = self._outputs.request is not None
+        is_asking = self._outputs.request.view is not None
         return self._synchroniser.lacks or (
-            "the sensor to move to next_view" if is_asking else "a frame"
+            "the sensor to move to next_view" if is_asking else "a new frame"
         )
 
     def _use(self, measurement: Measurement) -> None:
-        started = time.perf_counter()
-        message = measurement.message
-        header = Header(stamp=message.header.stamp, frame_id=self._settings.fixed_frame)
-        if isinstance(message, LaserScan):
-            sightings = self.session.recognize_scan(*measurement.scan())
-            is_sure = any(sighting.result.state == "recognized" for sighting in sightings)
-            self._outputs.publish(Status(), sightings, header, is_sure)
+        started, session = time.perf_counter(), self.session
+        header = Header(stamp=measurement.message.header.stamp, frame_id=self._settings.fixed_frame)
+        if isinstance(measurement.message, LaserScan):
+            status, sightings = Status(), session.recognize_scan(*measurement.scan())
+            final = any(sighting.result.state == "recognized" for sighting in sightings)
         else:
-            loop = self.session.loop
-            before, status = loop.status, loop.update(measurement.frame())
-            if status.tracks or before.tracks:
-                self._publish(status, header, is_news=status is not before)
-            if not status.tracks:
-                raise InputError("it shows no object")
+            status = session.update(measurement.frame())
+            sightings, final = session.sightings(), status.done
+        self._shows_nothing = not sightings
+        if self._goal is not None:
+            self._goal.frames += 1
+        self._publish(status, sightings, header, final)
         self._seconds = time.perf_counter() - started
         self._await_frame()
 
-    def _publish(self, status: Status, header: Header, is_news: bool = True) -> None:
-        sightings, was_final = self.session.sightings(), self._outputs.is_final
-        self._outputs.publish(status, sightings, header, status.done)
-        if not is_news:
-            return
-        for line in status.warnings:
-            self._health.warn(re.sub(r"[\d.]", "", line), line.capitalize())
-        best = [sighting.belief()[0] for sighting in sightings]
-        names = ", ".join(
-            f"{each.label} {each.probability:.1%}" for each in best if each.probability
-        )
-        ending = f"; done: {status.reason}" if status.done else ""
-        self._health.note(
-            f"View {status.views}: {names or 'no claim'}{ending}", always=status.done > was_final
-        )
+    def _publish(
+        self, status: Status, sightings: list[Sighting], header: Header, final: bool
+    ) -> None:
+        """Publish an outcome, starting with what others wait for."""
+        outputs, goal = self._outputs, self._goal
+        is_answer = final or (goal is not None and not sightings)
+        self._is_open &= self._settings.continuous or not is_answer
+        obstacles = np.vstack([np.empty((0, 3)), *(sighting.points for sighting in sightings)])
+        outputs.request.ask(status.next_view if self._is_open else None, obstacles, header)
+        if goal is not None and is_answer:
+            self._goal = None
+            goal.answer(sightings, header)
+        if status is not outputs.status and status.tracks:
+            self._health.note_progress(status, sightings, always=final > outputs.is_final)
+        outputs.publish(status, sightings, header, final)

@@ -1,13 +1,22 @@
-"""Results as vision_msgs detections."""
+"""Results as messages."""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from geometry_msgs.msg import PoseWithCovariance, PoseWithCovarianceStamped
+from object_recognition_msgs.msg import ObjectType, RecognizedObject, RecognizedObjectArray
 from std_msgs.msg import Header
-from vision_msgs.msg import BoundingBox3D, Detection3D, Detection3DArray, ObjectHypothesisWithPose
+from vision_msgs.msg import (
+    BoundingBox3D,
+    Detection3D,
+    Detection3DArray,
+    ObjectHypothesis,
+    ObjectHypothesisWithPose,
+)
 
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import make_pose
@@ -18,6 +27,16 @@ UNKNOWN = "unknown"
 """The class_id of "none of these"."""
 
 MOST_RESULTS = 5
+DETAILS = (
+    "state",
+    "label",
+    "rank",
+    "reason",
+    "pose_probability",
+    "visible",
+    "residual",
+    "resolution",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +48,14 @@ class Sighting:
         result: The belief about it.
         points: Points of it, in the fixed frame.
         model: The shape of its label in the model's own frame, if there is one.
+        missed: The frames since one showed it.
     """
 
     id: int
     result: Result
     points: np.ndarray
     model: Mesh | None = None
+    missed: int = 0
 
     @property
     def pose(self) -> np.ndarray:
@@ -63,6 +84,12 @@ class Sighting:
             return _ranked([*(self.result.hypotheses or self.result.candidates), self.unknown()])
         return [self.result.candidates[0] if self.result.label else self.unknown()]
 
+    def details(self) -> str:
+        """Return, as JSON, the fields of the result that no standard message has room for."""
+        return json.dumps(
+            {name: getattr(self.result, name) for name in DETAILS}, ensure_ascii=False
+        )
+
     def _seen_centre(self) -> np.ndarray:
         return make_pose(translation=(self.points.min(axis=0) + self.points.max(axis=0)) / 2)
 
@@ -79,16 +106,38 @@ def to_detections(sightings: Iterable[Sighting], header: Header, final: bool) ->
     return Detection3DArray(header=header, detections=detections)
 
 
+def to_recognized_objects(
+    sightings: Iterable[Sighting], header: Header, library: str
+) -> RecognizedObjectArray:
+    """Return those of the objects that are `recognized`."""
+    database = json.dumps({"type": "ipoly_ros", "library": library}, ensure_ascii=False)
+    objects = []
+    for result in (each.result for each in sightings if each.result.state == "recognized"):
+        best = result.candidates[0]
+        objects.append(
+            RecognizedObject(
+                header=header,
+                type=ObjectType(key=best.label, db=database),
+                confidence=float(best.probability),
+                pose=PoseWithCovarianceStamped(header=header, pose=_placement(best, result)),
+            )
+        )
+    return RecognizedObjectArray(header=header, objects=objects)
+
+
 def _ranked(candidates: list[Candidate]) -> list[Candidate]:
     return sorted(candidates, key=lambda candidate: -candidate.probability)[:MOST_RESULTS]
 
 
 def _to_hypothesis(candidate: Candidate, result: Result) -> ObjectHypothesisWithPose:
-    message = ObjectHypothesisWithPose()
-    message.hypothesis.class_id = candidate.label
-    message.hypothesis.score = float(candidate.probability)
-    message.pose.pose = to_pose(candidate.pose)
+    hypothesis = ObjectHypothesis(class_id=candidate.label, score=float(candidate.probability))
+    return ObjectHypothesisWithPose(hypothesis=hypothesis, pose=_placement(candidate, result))
+
+
+def _placement(candidate: Candidate, result: Result) -> PoseWithCovariance:
+    """Return a candidate's pose. Only the best one has a covariance."""
+    message = PoseWithCovariance(pose=to_pose(candidate.pose))
     is_best = result.pose is not None and np.array_equal(candidate.pose, result.pose)
     if is_best and result.covariance is not None:
-        message.pose.covariance = result.covariance.astype(float).ravel()
+        message.covariance = result.covariance.astype(float).ravel()
     return message

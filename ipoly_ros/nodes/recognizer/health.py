@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
+import re
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
+from ipoly_ros.loop import Status
 from ipoly_ros.nodes.conversions import header_now
+from ipoly_ros.nodes.recognizer.detections import Sighting
 
 LOG_PERIOD = 10.0
 """Seconds between two log lines about one cause."""
@@ -41,10 +44,15 @@ class Health:
         if self._is_due(cause, LOG_PERIOD):
             self._node.get_logger().warning(text)
 
-    def note(self, text: str, always: bool) -> None:
-        """Log progress, though not at a probe's or a moving camera's full rate."""
+    def note_progress(self, status: Status, sightings: Sequence[Sighting], always: bool) -> None:
+        """Log the loop's warnings and its progress, though not at a moving camera's full rate."""
+        for line in status.warnings:
+            self.warn(re.sub(r"[\d.]", "", line), line.capitalize())
         if self._is_due("progress", PROGRESS_PERIOD) or always:
-            self._node.get_logger().info(text)
+            best = [sighting.belief()[0] for sighting in sightings]
+            names = ", ".join(f"{b.label} {b.probability:.1%}" for b in best if b.probability)
+            ending = f"; done: {status.reason}" if status.done else ""
+            self._node.get_logger().info(f"View {status.views}: {names or 'no claim'}{ending}")
 
     def _is_due(self, cause: str, period: float) -> bool:
         now = time.monotonic()
@@ -59,16 +67,17 @@ class Health:
         if fault:
             self.warn(cause, f"Dropped a frame: {fault}")
 
-    def report(self, state: str, values: Mapping[str, object]) -> None:
+    def report(self, state: str, values: Mapping[str, object], is_blind: bool = False) -> None:
         """Publish the state, these values, the counts, and the rates since the last report."""
         now = time.monotonic()
         gained, seconds = self._counts - self._reported, now - self._reported_at
         rates = {f"{key} (Hz)": f"{gained[key] / seconds:.1f}" for key in ("received", "used")}
         self._reported, self._reported_at = Counter(self._counts), now
         faulty = now - self._fault_at < FAULT_MEMORY
+        level = DiagnosticStatus.WARN if faulty else DiagnosticStatus.OK
         fields = {"state": state, **values, **rates, **self._counts}
         status = DiagnosticStatus(
-            level=DiagnosticStatus.WARN if faulty else DiagnosticStatus.OK,
+            level=DiagnosticStatus.ERROR if is_blind else level,
             name=self._node.get_fully_qualified_name(),
             hardware_id="ipoly_ros",
             message=self._fault if faulty else state,

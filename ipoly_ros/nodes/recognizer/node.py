@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 
 from rclpy.clock import Clock, ClockType
@@ -12,6 +11,7 @@ from std_srvs.srv import Trigger
 from ipoly_ros.errors import InputError, IpolyError
 from ipoly_ros.nodes.parameters import current_settings, declare_settings
 from ipoly_ros.nodes.recognizer.active_run import ActiveRun
+from ipoly_ros.nodes.recognizer.goals import GoalServer
 from ipoly_ros.nodes.recognizer.health import Health
 from ipoly_ros.nodes.recognizer.outputs import Outputs
 from ipoly_ros.nodes.recognizer.session import Session
@@ -43,6 +43,12 @@ class Recognizer(LifecycleNode):
         self._offer("~/reject_view", lambda run: run.reject_view())
         self._offer("~/reload_library", self._reload_library)
         self._offer("~/save_unknown", self._save_unknown)
+        self._goals = GoalServer(
+            self,
+            self._settings_for_goal,
+            lambda goal: self._active().begin(goal),
+            lambda goal: self._run.end(goal) if self._run else None,
+        )
         # These must fire even when use_sim_time is set and no /clock comes, to say just that.
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(POLL_PERIOD, self._poll, clock=steady)
@@ -55,10 +61,7 @@ class Recognizer(LifecycleNode):
         return self._transition(self._activate)
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        if self._run is not None:
-            self._run.destroy()
-        self._run = None
-        return TransitionCallbackReturn.SUCCESS
+        return self._transition(self.deactivate)
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
         self._session = None
@@ -96,6 +99,21 @@ class Recognizer(LifecycleNode):
                 self, self._settings(), self._health, self._outputs, self._session
             )
 
+    def deactivate(self) -> None:
+        """End the run: halt the sensor, abort its goal, and withdraw its results."""
+        if self._run is not None:
+            self._run.destroy()
+        self._run = None
+
+    def _active(self) -> ActiveRun:
+        if self._run is None:
+            raise InputError("the recognizer is not active")
+        return self._run
+
+    def _settings_for_goal(self) -> RecognizerSettings:
+        self._active()
+        return self._settings()
+
     def _poll(self) -> None:
         if self._run is not None:
             self._run.poll()
@@ -111,9 +129,7 @@ class Recognizer(LifecycleNode):
 
         def serve(request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
             try:
-                if self._run is None:
-                    raise InputError("the recognizer is not active")
-                response.message, response.success = work(self._run), True
+                response.message, response.success = work(self._active()), True
             except IpolyError as error:
                 response.message = str(error)
             return response
@@ -136,8 +152,4 @@ class Recognizer(LifecycleNode):
 
 
 def main() -> int:
-    return run_node(Recognizer)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    return run_node(Recognizer, Recognizer.deactivate)

@@ -8,9 +8,11 @@ import numpy as np
 
 from ipoly_ros.errors import InputError, LibraryError
 from ipoly_ros.geometry.poses import transform_points
+from ipoly_ros.geometry.view import Frame
 from ipoly_ros.io.library.store import LibraryStore
-from ipoly_ros.loop import Loop
+from ipoly_ros.loop import Loop, Status
 from ipoly_ros.nodes.recognizer.detections import UNKNOWN, Sighting
+from ipoly_ros.nodes.recognizer.region import shows_region
 from ipoly_ros.nodes.recognizer.settings import RecognizerSettings
 from ipoly_ros.nodes.recognizer.warm_up import warm_up, warm_up_contours
 from ipoly_ros.planning.camera.candidates import Reachable
@@ -19,6 +21,7 @@ from ipoly_ros.recognition.contours.model import ContourModel
 from ipoly_ros.recognition.contours.scans import spatial_result, split_scan
 from ipoly_ros.recognition.models.enrolment import enroll_views
 from ipoly_ros.recognition.models.library import Library
+from ipoly_ros.recognition.scene.pick_order import ranked
 from ipoly_ros.simulation.stage import demo_library
 
 
@@ -38,15 +41,36 @@ class Session:
     def restart(self, settings: RecognizerSettings) -> None:
         """Begin a new run with these settings."""
         self.loop = Loop(self.library, settings, self._reachable)
+        self._is_resumed = False
+
+    def can_resume(self, settings: RecognizerSettings) -> bool:
+        """Return whether the last run's result may stand for a new one, if a frame confirms it."""
+        self._is_resumed = self.loop.settings == settings and self.loop.status.done
+        return self._is_resumed
+
+    def update(self, frame: Frame) -> Status:
+        """Take in a frame. One that does not confirm a resumed run begins a new one."""
+        status = self.loop.update(frame)
+        if self._is_resumed and not status.done:
+            self.loop.reset()
+            status = self.loop.update(frame)
+        self._is_resumed = False
+        if not status.tracks and not shows_region(frame, self.loop.settings.perception):
+            raise InputError("it measured nothing in or behind the region of the objects")
+        return status
 
     def sightings(self) -> list[Sighting]:
-        """Return the objects of the run."""
+        """Return the objects of the run, in pick order."""
+        status, support = self.loop.status, self.loop.support
+        if not status.tracks:
+            return []
+        up = -status.path[-1][:3, 2] if support is None else support[:3]
+        results = ranked([track.result for track in status.tracks], self.library, up)
         sightings = []
-        for track in self.loop.status.tracks:
-            result = track.result
+        for track, result in zip(status.tracks, results, strict=True):
             model = None if result.label is None else self.library[result.label].mesh
             sightings.append(Sighting(track.id, result, track.points, model))
-        return sightings
+        return sorted(sightings, key=lambda sighting: sighting.result.rank or 0)
 
     def recognize_scan(self, points: np.ndarray, T_world_scan: np.ndarray) -> list[Sighting]:
         """Return the objects in a planar scan (n, 2), numbered in the order of its beams."""

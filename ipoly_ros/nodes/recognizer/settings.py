@@ -28,12 +28,20 @@ class RecognizerSettings(Settings, SensorSettings):
     continuous: bool = setting(
         False, "After a result, ask for views again if the scene changes, with no ~/reset."
     )
+    goal_timeout: float = setting(
+        30.0, "Time after which a goal is answered with what is known (s).", 0.01, 86400.0
+    )
     threads: int = setting(DEFAULT_THREADS, "The most threads for BLAS.", 1, MAX_THREADS)
     save: SaveSettings = field(default_factory=SaveSettings)
     arm: ArmSettings = field(default_factory=ArmSettings)
 
 
-_CHANGEABLE = {name for name, _, _ in Settings().flattened()} | {"library", "save.name", "save.id"}
+_CHANGEABLE = {name for name, _, _ in Settings().flattened()} | {
+    "library",
+    "goal_timeout",
+    "save.name",
+    "save.id",
+}
 
 
 def is_changeable(name: str) -> bool:

@@ -30,12 +30,19 @@ class CameraTrigger:
     def destroy(self) -> None:
         self._node.destroy_client(self._client)
 
-    def poll(self) -> str:
-        """Trigger the camera if a view is due, and return what is being waited for."""
+    def poll(self, awaits_move: bool, pauses: bool) -> str:
+        """Trigger the camera if a view is due, and return what is being waited for.
+
+        Args:
+            awaits_move: A view has been asked for, so another from the last pose is of no use.
+            pauses: The last frame showed nothing, so there is no hurry.
+        """
         intake = self._synchroniser
         in_time = time.monotonic() - self._called_at < self._timeout
         if intake.wanted_after is not None and in_time:
             return intake.lacks or "the frame that was triggered"
+        if pauses and in_time:
+            return "an object"
         if not self._client.service_is_ready():
             return f"the service {self._node.resolve_service_name(self._name)}"
         try:
@@ -44,7 +51,8 @@ class CameraTrigger:
             return str(error)
         if pose is None:
             return "the sensor to come to rest"
-        if intake.last_pose is not None and intake.locator.are_same(pose, intake.last_pose):
+        last = intake.last_pose
+        if awaits_move and last is not None and intake.locator.are_same(pose, last):
             return "the sensor to move to next_view"
         if intake.wanted_after is not None:
             self._health.warn("lost", "No usable frame followed the trigger; triggering again")
