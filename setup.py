@@ -49,6 +49,7 @@ setup(
     ],
     extras_require={
         "test": ["hypothesis", "pytest<9"],
+        "simulation": ["manifold3d>=3.1", "mujoco>=3.2", "opencv-contrib-python-headless<5"],
         "benchmarks": [
             f"open3d-cpu; {HAS_CPU_WHEEL}",
             f"open3d; {HAS_NO_CPU_WHEEL}",

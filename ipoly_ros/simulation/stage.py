@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -15,6 +16,20 @@ from ipoly_ros.simulation.objects import demo_objects
 
 GAP = 0.02
 """Between the bounding spheres of neighbouring objects, in metres."""
+
+
+@dataclass(frozen=True, eq=False)
+class Placed:
+    """An object of a simulated scene, at its true pose."""
+
+    name: str
+    mesh: Mesh
+    T_world_model: np.ndarray
+
+    @cached_property
+    def surface(self) -> Mesh:
+        """The mesh in the fixed frame."""
+        return self.mesh.transformed(self.T_world_model)
 
 
 @cache

@@ -1,0 +1,1 @@
+"""How each kind of depth camera turns light into depth, and so into its own errors."""
