@@ -6,5 +6,4 @@
 /**/rangefinder:
   ros__parameters:
     objects: mouse_2
-    noise: 0.001
     rate: 5.0

@@ -10,14 +10,14 @@ import numpy as np
 from ipoly_ros.errors import SettingsError
 from ipoly_ros.geometry.camera import Camera
 from ipoly_ros.geometry.mesh import Mesh
-from ipoly_ros.geometry.poses import invert, look_at, make_pose, random_rotation, transform_points
+from ipoly_ros.geometry.poses import invert, look_at, make_pose, random_rotation
 from ipoly_ros.geometry.raster import render
 from ipoly_ros.simulation.fixtures import open_bin
 from ipoly_ros.simulation.physics import settle
 from ipoly_ros.simulation.solids import joined
 from ipoly_ros.simulation.stage import Placed
 
-MOST_PARTS = 200
+USUAL_PARTS, MOST_PARTS = 12, 200
 PROPORTIONS = np.array([1.0, 0.73, 0.36])
 """Of a bin's inside, as of a small stacking crate."""
 
@@ -66,10 +66,12 @@ class Pile:
         """The parts' meshes, where they lie."""
         return [part.surface for part in self.parts]
 
-    def nearest(self, point: np.ndarray) -> int:
-        """Return the number of the part whose centre is nearest to a point."""
-        centres = [transform_points(part.T_world_model, part.mesh.centre) for part in self.parts]
-        return int(np.argmin(np.linalg.norm(np.subtract(centres, point), axis=1)))
+    def nearest(self, T_world_model: np.ndarray) -> int:
+        """Return the number of the part whose centre is nearest to where a pose would put it."""
+        moves = [
+            (part.T_world_model - T_world_model) @ (*part.mesh.centre, 1) for part in self.parts
+        ]
+        return int(np.argmin(np.linalg.norm(moves, axis=1)))
 
     def without(self, number: int) -> Pile:
         """Return the pile after one part is taken out, and the rest have settled again."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -66,7 +66,11 @@ class RangefinderSettings(SettingsGroup):
     table_size: float = setting(2.0, "Side of the table, centred on the origin (m).", 0.01, 100.0)
     hand_eye_error: float = setting(0.0, "True sensor's offset from its stated pose (m).", 0.0, 0.1)
     hand_eye_angle: float = setting(0.0, "True sensor's turn from its stated pose (rad).", 0.0, 0.2)
-    kind: str = setting("ideal", "How the camera measures depth.", choices=tuple(KINDS))
+    kind: str = setting(
+        "ideal",
+        "How the camera measures depth. Each kind has its own defaults.",
+        choices=tuple(KINDS),
+    )
     baseline: float = setting(
         0.0, "To a scanner's projector, or a stereo camera's twin (m).", 0.0, 10.0
     )
@@ -77,13 +81,21 @@ class RangefinderSettings(SettingsGroup):
     def __post_init__(self) -> None:
         super().__post_init__()
         if bool(self.baseline) != ("baseline" in KINDS[self.kind]):
-            need = "has no baseline" if self.baseline else "needs a baseline"
+            need = "has no baseline" if self.baseline else "needs a baseline; `of_kind` gives one"
             raise SettingsError(f"a camera of kind {self.kind} {need}")
+
+    def updated(self: SettingsT, values: Mapping[str, Any]) -> SettingsT:
+        """Return a changed copy. Another `kind` brings its usual settings, but for those given."""
+        usual: dict[str, Any] = {}
+        if (kind := str(values.get("kind", self.kind))) != self.kind:
+            usual = {name: getattr(RangefinderSettings, name) for name in KINDS[self.kind]}
+            usual |= KINDS.get(kind, {})
+        return SettingsGroup.updated(self, usual | dict(values))
 
     @classmethod
     def of_kind(cls: type[SettingsT], kind: str, distance: float = NOISE_RANGE) -> SettingsT:
         """Return a kind's usual settings, with every length scaled to a working distance."""
-        usual = cls().updated({"kind": kind, **KINDS.get(kind, {})})
+        usual = cls().updated({"kind": kind})
         scale, lengths = (
             distance / NOISE_RANGE,
             ("min_range", "max_range", "table_size", "baseline", "range_bias"),
@@ -202,11 +214,12 @@ class Probe(Rangefinder):
         surfaces: Iterable[Mesh | Polynomial],
         settings: RangefinderSettings | None = None,
         seed: int = 0,
+        scenery: Iterable[Mesh] = (),
     ) -> None:
         if settings and settings.kind != "ideal":
             raise SettingsError(f"{settings.kind} is a kind of camera, and this is a probe")
         beam = {"width": 1, "height": 1, "min_range": 0.0}
-        super().__init__(surfaces, (settings or RangefinderSettings()).updated(beam), seed)
+        super().__init__(surfaces, (settings or RangefinderSettings()).updated(beam), seed, scenery)
 
     def capture(self, T_world_sensor: np.ndarray) -> Frame:
         """Return an image of one pixel: the range along z, or +Inf for a miss."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,12 +19,14 @@ NARROW = 0.4
 """A field of view (rad) below which a camera may see nothing of an object that it faces."""
 
 
-def explore(loop: Loop, sensor: Rangefinder, start: np.ndarray) -> Iterator[tuple[Frame, Status]]:
+def explore(
+    loop: Loop, sensor: Rangefinder, start: np.ndarray, masks: bool = True
+) -> Iterator[tuple[Frame, Status]]:
     """Move the sensor wherever the loop asks, until the run ends, and yield every step."""
     pose: np.ndarray | None = start
     while pose is not None:
         frame = sensor.capture(pose)
-        status = loop.update(frame)
+        status = loop.update(frame if masks else replace(frame, mask=None))
         yield frame, status
         pose = status.next_view
 

@@ -10,8 +10,10 @@ import numpy as np
 
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import look_at, make_pose, random_rotation, rotation_about
+from ipoly_ros.recognition.metrics import gap
 from ipoly_ros.recognition.models.enrolment import enroll
 from ipoly_ros.recognition.models.library import Library
+from ipoly_ros.recognition.result import Result
 from ipoly_ros.simulation.objects import demo_objects
 
 GAP = 0.02
@@ -30,6 +32,12 @@ class Placed:
     def surface(self) -> Mesh:
         """The mesh in the fixed frame."""
         return self.mesh.transformed(self.T_world_model)
+
+    def gap_of(self, result: Result) -> float | None:
+        """Return the gap of a result's pose, if it has this object's label."""
+        if result.label != self.name:
+            return None
+        return gap(self.mesh, result.candidates[0].pose, self.T_world_model)
 
 
 @cache

@@ -77,3 +77,9 @@ def test_settings_that_cannot_take_effect_are_refused():
         RangefinderSettings.of_kind("sonar")
     with pytest.raises(SettingsError, match="probe"):
         Probe([BOX], RangefinderSettings.of_kind("stereo"))
+
+
+def test_a_kind_brings_its_own_defaults_and_keeps_what_is_given():
+    stereo = RangefinderSettings(table=True).updated({"kind": "stereo", "width": 848})
+    assert (stereo.width, stereo.height, stereo.baseline, stereo.table) == (848, 720, 0.05, True)
+    assert stereo.updated({"kind": "ideal"}) == RangefinderSettings(table=True)

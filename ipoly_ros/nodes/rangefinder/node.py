@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from vision_msgs.msg import Detection3DArray
 from ipoly_ros.errors import InputError, SettingsError
 from ipoly_ros.geometry.camera import DepthImage
 from ipoly_ros.geometry.mesh import Mesh
-from ipoly_ros.geometry.poses import make_pose
+from ipoly_ros.geometry.poses import invert, make_pose
 from ipoly_ros.geometry.view import Frame
 from ipoly_ros.io.geometry_files import read_mesh
 from ipoly_ros.nodes.conversions import from_pose, header_now, to_pose_stamped, to_transform
@@ -30,8 +31,9 @@ from ipoly_ros.nodes.sensor_messages import to_camera_info, to_cloud, to_image
 from ipoly_ros.recognition.result import Candidate, Result
 from ipoly_ros.settings import setting
 from ipoly_ros.simulation.objects import demo_objects
+from ipoly_ros.simulation.pile import MOST_PARTS, USUAL_PARTS, Pile
 from ipoly_ros.simulation.rangefinder import Probe, Rangefinder, RangefinderSettings
-from ipoly_ros.simulation.stage import random_poses, start_pose
+from ipoly_ros.simulation.stage import Placed, random_poses, start_pose
 from ipoly_ros.threads import limit_threads
 
 POSE_RATE = 20.0
@@ -44,6 +46,10 @@ class RangefinderNodeSettings(RangefinderSettings):
     objects: str = setting(
         "mouse_2", "Built-in objects or mesh files in metres, separated by commas."
     )
+    scene: str = setting(
+        "objects", "Each object once, or a pile of them.", choices=("objects", "bin")
+    )
+    parts: int = setting(0, f"How many lie in the bin; 0 is {USUAL_PARTS}.", 0, MOST_PARTS)
     position: tuple[float, float, float] = setting(
         (0.0, 0.0, 0.0), "The middle of the scene in the fixed frame (m).", -1e4, 1e4
     )
@@ -56,9 +62,14 @@ class RangefinderNodeSettings(RangefinderSettings):
     rate: float = setting(5.0, "Frames a second, unless triggered.", 0.1, 1000.0)
     triggered: bool = setting(False, "Publish only when the service trigger is called.")
     follow_arm: bool = setting(False, "Ride on sensor_pose, rather than jump to next_view.")
-    standoff: float = setting(0.4, "Distance of the first view (m).", 0.01, 100.0)
+    standoff: float = setting(0.4, "Least distance of the first view (m).", 0.01, 100.0)
     fixed_frame: str = setting("world", "The frame of the scene.")
     sensor_frame: str = setting("camera_optical_frame", "The sensor's optical frame.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.parts and self.scene != "bin":
+            raise SettingsError("parts is for scene:=bin")
 
 
 class RangefinderNode(Node):
@@ -69,11 +80,11 @@ class RangefinderNode(Node):
         limit_threads()
         settings = declare_settings(self, RangefinderNodeSettings(), foreign=("arm.",))
         self._settings = settings
-        rng = np.random.default_rng(settings.seed)
-        placed = self._set_stage(rng)
-        kind = Probe if settings.sensor == "probe" else Rangefinder
-        self._sensor = kind(placed, settings, settings.seed)
-        self._pose = start_pose(placed, rng, settings.standoff)
+        self._T_world_scene = make_pose(translation=settings.position)
+        self._truth = self.create_publisher(Detection3DArray, "truth", LATCHED)
+        meshes = [_find_mesh(entry) for entry in settings.objects.split(",")]
+        set_up = self._set_up_bin if settings.scene == "bin" else self._set_up_objects
+        self._sensor, self._pose = set_up(meshes, np.random.default_rng(settings.seed))
         self._arm_header: Header | None = None
         self._frame: Frame = self._sensor.capture(self._pose)
         self._connect_outputs()
@@ -89,24 +100,48 @@ class RangefinderNode(Node):
         else:
             self.create_timer(1 / settings.rate, self._publish_frame)
 
-    def _set_stage(self, rng: np.random.Generator) -> list[Mesh]:
-        """Place the objects, and publish where they truly are."""
-        settings = self._settings
-        names, meshes = zip(*map(_find_mesh, settings.objects.split(",")), strict=True)
-        shift = make_pose(translation=settings.position)
-        poses = [shift @ pose for pose in random_poses(meshes, rng, settings.table)]
-        placed = [mesh.transformed(pose) for mesh, pose in zip(meshes, poses, strict=True)]
-        results = [
-            Result("recognized", (Candidate(name, 1.0, pose),))
-            for name, pose in zip(names, poses, strict=True)
-        ]
+    def _set_up_objects(
+        self, named: list[tuple[str, Mesh]], rng: np.random.Generator
+    ) -> tuple[Rangefinder, np.ndarray]:
+        """Return a sensor that faces objects in a ring, and its first pose."""
+        poses = random_poses([mesh for _, mesh in named], rng, self._settings.table)
+        placed = self._show([Placed(*each, pose) for each, pose in zip(named, poses, strict=True)])
+        return self._new_sensor(placed), start_pose(placed, rng, self._settings.standoff)
+
+    def _set_up_bin(
+        self, named: list[tuple[str, Mesh]], rng: np.random.Generator
+    ) -> tuple[Rangefinder, np.ndarray]:
+        """Return a sensor over a bin, and its first pose."""
+        pile = self._pile = Pile.drop(dict(named), self._settings.parts or USUAL_PARTS, rng)
+        self.create_subscription(PoseStamped, "picked", self._pick, 10)
+        shift, distance = self._T_world_scene, max(self._settings.standoff, pile.working_distance)
+        sensor = self._new_sensor(self._show(pile.parts), pile.bin.transformed(shift))
+        return sensor, shift @ pile.overhead(rng, distance)
+
+    def _new_sensor(self, surfaces: list[Mesh], *scenery: Mesh) -> Rangefinder:
+        kind = Probe if self._settings.sensor == "probe" else Rangefinder
+        return kind(surfaces, self._settings, self._settings.seed, scenery)
+
+    def _show(self, parts: Sequence[Placed]) -> list[Mesh]:
+        """Publish where the objects truly are, and return their surfaces in the fixed frame."""
+        parts = [replace(p, T_world_model=self._T_world_scene @ p.T_world_model) for p in parts]
+        results = [Result("recognized", (Candidate(p.name, 1.0, p.T_world_model),)) for p in parts]
         truth = [
-            Sighting(index + 1, result, placed[index].vertices, meshes[index])
-            for index, result in enumerate(results)
+            Sighting(number, result, part.surface.vertices, part.mesh)
+            for number, (part, result) in enumerate(zip(parts, results, strict=True), 1)
         ]
-        self._truth = self.create_publisher(Detection3DArray, "truth", LATCHED)
-        self._truth.publish(to_detections(truth, header_now(self, settings.fixed_frame), True))
-        return placed
+        self._truth.publish(
+            to_detections(truth, header_now(self, self._settings.fixed_frame), True)
+        )
+        return [part.surface for part in parts]
+
+    def _pick(self, message: PoseStamped) -> None:
+        """Take out the part that a result's pose stands for, and let the rest settle."""
+        pose = self._pose_in(message)
+        if pose is not None and self._pile.parts:
+            self._pile = self._pile.without(self._pile.nearest(invert(self._T_world_scene) @ pose))
+            self._sensor.show(self._show(self._pile.parts))
+            self._frame = self._sensor.capture(self._pose)
 
     def _connect_outputs(self) -> None:
         if self._settings.output == "points":
@@ -118,15 +153,19 @@ class RangefinderNode(Node):
             self._mask = self.create_publisher(Image, "mask", 2)
 
     def _move(self, message: PoseStamped) -> None:
+        if (pose := self._pose_in(message)) is not None:
+            self._pose = pose
+            if self._settings.follow_arm:
+                self._arm_header = message.header
+
+    def _pose_in(self, message: PoseStamped) -> np.ndarray | None:
         try:
             if message.header.frame_id != self._settings.fixed_frame:
                 raise InputError(f"it is in {message.header.frame_id!r}, not the fixed frame")
-            self._pose = from_pose(message.pose)
+            return from_pose(message.pose)
         except InputError as error:
             self.get_logger().warning(f"Ignored a pose: {error}", throttle_duration_sec=10.0)
-            return
-        if self._settings.follow_arm:
-            self._arm_header = message.header
+            return None
 
     def _publish_pose(self) -> Header:
         header = header_now(self, self._settings.fixed_frame)
