@@ -5,7 +5,7 @@ RUN := $(VENV)/bin/python -m
 
 export OMP_NUM_THREADS := 1
 
-.PHONY: demo test setup setup-benchmarks lint unit-tests colcon node-tests clean
+.PHONY: demo test setup setup-tests setup-benchmarks lint unit-tests colcon node-tests clean
 
 demo: setup
 	@$(RUN) ipoly_ros.nodes.demo $(if $(ARM),--arm $(ARM)) $(if $(SEED),--seed $(SEED))
@@ -15,21 +15,21 @@ test: lint unit-tests node-tests
 setup:
 	@scripts/setup.sh $(PYTHON) $(VENV)
 
-# Also installs the peers, Open3D and OpenCV.
-setup-benchmarks:
-	@scripts/setup.sh $(PYTHON) $(VENV) benchmarks
+# Also installs the linters, pytest, and the peers that tests and benchmarks compare with.
+setup-tests setup-benchmarks:
+	@scripts/setup.sh $(PYTHON) $(VENV) test
 
-lint: setup
+lint: setup-tests
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 	$(VENV)/bin/lint-imports
 
-unit-tests: setup
+unit-tests: setup-tests
 	$(RUN) pytest test --ignore test/nodes
 
-colcon: setup
-	$(RUN) colcon build --paths .
+colcon: setup-tests
+	$(RUN) colcon build --paths . --symlink-install
 
 node-tests: colcon
 	$(RUN) pytest test/nodes

@@ -33,20 +33,10 @@
   <exec_depend>vision_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
+  <!-- `make setup` installs the other Python packages, which Ubuntu lacks or has too old. -->
   <exec_depend>python3-matplotlib</exec_depend>
-  <exec_depend>python3-numba</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
-  <exec_depend>python3-mapbox-earcut-pip</exec_depend>
-  <exec_depend>python3-pil</exec_depend>
-  <exec_depend>python3-rosbags-pip</exec_depend>
-  <exec_depend>python3-ruamel.yaml</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
-  <!-- For threadpoolctl, which has no rosdep key of its own. -->
-  <exec_depend>python3-sklearn</exec_depend>
-  <exec_depend>python3-tqdm</exec_depend>
-  <exec_depend>python3-transforms3d</exec_depend>
-  <exec_depend>python3-trimesh-pip</exec_depend>
-  <exec_depend>python3-urchin-pip</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
 
   <test_depend>lifecycle_msgs</test_depend>

@@ -27,12 +27,13 @@ setup(
         (f"share/{NAME}", ["package.xml"]),
         *map(shared, ("config", "launch")),
     ],
-    # No bound is above what Ubuntu 22.04 (Humble) ships.
+    # The bounds of numpy, scipy and matplotlib admit those of Ubuntu 22.04 (Humble).
     install_requires=[
+        "coverage>=7.6.1",  # numba imports it if it is there, and fails on Ubuntu 24.04's
         "eaik>=1.2; python_version < '3.14'",
         "mapbox-earcut",
         "matplotlib>=3.5",
-        "numba>=0.55,!=0.58.0",  # 0.58.0 installs beside numpy 1.21, and then refuses it
+        "numba>=0.57,!=0.58.0",  # 0.58.0 installs beside numpy 1.21, and then refuses it
         "numpy>=1.21",
         "pillow",
         "pypcd4",

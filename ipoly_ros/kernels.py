@@ -1,13 +1,18 @@
 """How hot loops are compiled.
 
 Kernels are single-threaded and release the GIL, so they start no numba thread pool. Numba keeps
-them beside the source or, where that folder is read-only, in the user's cache folder.
+them beside the source or, where that folder is read-only, in the user's cache folder. A user with
+no home gets a private folder among the temporary files.
 """
 
 from __future__ import annotations
 
 import logging
+import os
+import tempfile
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -24,7 +29,22 @@ _OPTIONS: dict[str, Any] = {
 
 def kernel(function: FunctionT) -> FunctionT:
     """Compile a function on first use, and cache it on disk."""
-    return cast(FunctionT, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    compiled = partial(numba.njit, function, cache=True, nogil=True, **_OPTIONS)
+    try:
+        return cast(FunctionT, compiled())
+    except RuntimeError:  # Numba found no folder that it may write in.
+        os.environ["NUMBA_CACHE_DIR"] = _private_folder()
+        numba.config.reload_config()
+        return cast(FunctionT, compiled())
+
+
+def _private_folder() -> str:
+    """Return the same folder for each run of a user, unless others could have put code in it."""
+    folder = Path(tempfile.gettempdir()) / f"ipoly_ros-kernels-{os.getuid()}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    is_private = found.st_uid == os.getuid() and not found.st_mode & 0o077
+    return str(folder) if is_private else tempfile.mkdtemp(prefix=folder.name)
 
 
 def step(function: FunctionT) -> FunctionT:

@@ -7,6 +7,7 @@ import subprocess
 import time
 import uuid
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ class Bench:
         processes: The running nodes, by name.
     """
 
-    def __init__(self, log_folder: Path | None = None) -> None:
+    def __init__(self, log_folder: Path | None = None, executables: Path | None = None) -> None:
         """With a `log_folder`, nodes write to files there rather than to the terminal."""
         os.environ.update(private_environment())
         self._context = rclpy.Context()
@@ -38,6 +39,7 @@ class Bench:
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.node)
         self._log_folder = log_folder
+        self._start = partial(start_node, executables=executables)
         self.processes: dict[str, subprocess.Popen] = {}
 
     def __enter__(self) -> Bench:
@@ -59,10 +61,10 @@ class Bench:
         """Start `ipoly_ros.nodes.<name>` in the bench's namespace."""
         remappings = {"__ns": self.node.get_namespace(), **(remappings or {})}
         if self._log_folder is None:
-            self.processes[name] = start_node(name, files, parameters, remappings)
+            self.processes[name] = self._start(name, files, parameters, remappings)
         else:
             with (self._log_folder / f"{name}.log").open("a") as log:
-                self.processes[name] = start_node(name, files, parameters, remappings, log)
+                self.processes[name] = self._start(name, files, parameters, remappings, log)
         return self.processes[name]
 
     def stop(self, name: str) -> int:

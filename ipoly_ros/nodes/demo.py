@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import os
 import sys
+from pathlib import Path
 
 from vision_msgs.msg import Detection3D, Detection3DArray
 
@@ -37,11 +38,11 @@ def check(detections: list[Detection3D], truths: list[Detection3D]) -> bool:
     return right
 
 
-def run(arm: str | None, seed: int) -> bool:
+def run(arm: str | None, seed: int, executables: Path | None) -> bool:
     """Run until `detections` is published, and return whether it is right."""
     files = [share_path("config", "sim.yaml")]
     os.environ.setdefault("RCUTILS_CONSOLE_OUTPUT_FORMAT", "[{severity}] {message}")
-    with Bench() as bench:
+    with Bench(executables=executables) as bench:
         truth = bench.listen(Detection3DArray, "truth", LATCHED)
         detections = bench.listen(Detection3DArray, "detections", LATCHED)
         if arm:
@@ -58,9 +59,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--arm", help="put the sensor on a simulated arm: ur5e, or a URDF file")
     parser.add_argument("--seed", type=int, default=0, help="seeds the poses and the noise")
+    parser.add_argument("--executables", type=Path, help="a folder of nodes that colcon installed")
     args = parser.parse_args()
     try:
-        right = run(args.arm, args.seed)
+        right = run(args.arm, args.seed, args.executables)
     except IpolyError as error:
         print(f"The demo failed: {error}", file=sys.stderr)
         return 1

@@ -33,9 +33,14 @@ def start_node(
     parameters: Mapping[str, Any] | None = None,
     remappings: Mapping[str, str] | None = None,
     output: IO[Any] | None = None,
+    executables: Path | None = None,
 ) -> subprocess.Popen:
-    """Start the node `name` with parameter files, then single parameters, the last one winning."""
-    command = [sys.executable, "-m", "ipoly_ros.nodes", name, "--ros-args"]
+    """Start the node `name` with parameter files, then single parameters, the last one winning.
+
+    It runs in this Python, or else from a folder of installed `executables`.
+    """
+    module = [sys.executable, "-m", "ipoly_ros.nodes", name]
+    command = [*([str(executables / name)] if executables else module), "--ros-args"]
     for path in files:
         command += ["--params-file", str(path)]
     for key, value in (parameters or {}).items():
