@@ -7,6 +7,7 @@ from setuptools import find_packages, setup
 NAME = "ipoly_ros"
 HAS_CPU_WHEEL = "sys_platform == 'linux' and platform_machine == 'x86_64'"
 HAS_NO_CPU_WHEEL = "sys_platform != 'linux' or platform_machine != 'x86_64'"
+OPEN3D = [f"open3d-cpu; {HAS_CPU_WHEEL}", f"open3d; {HAS_NO_CPU_WHEEL}"]
 
 
 def shared(folder: str) -> tuple[str, list[str]]:
@@ -49,11 +50,11 @@ setup(
         "urchin>=0.0.31",
     ],
     extras_require={
+        "open3d": OPEN3D,
         "test": ["hypothesis", "pytest<9"],
         "simulation": ["manifold3d>=3.1", "mujoco>=3.2", "opencv-contrib-python-headless<5"],
         "benchmarks": [
-            f"open3d-cpu; {HAS_CPU_WHEEL}",
-            f"open3d; {HAS_NO_CPU_WHEEL}",
+            *OPEN3D,
             "opencv-contrib-python-headless<5",
             "psutil",
         ],

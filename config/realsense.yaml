@@ -1,7 +1,6 @@
 # A RealSense D400 on the wrist, under realsense2_camera's default names. It streams 16-bit depth.
 /**/recognizer:
   ros__parameters:
-    sensor_frame: camera_depth_optical_frame
     topics:
       depth: /camera/camera/depth/image_rect_raw
       camera_info: /camera/camera/depth/camera_info

@@ -53,12 +53,16 @@ def add_settings_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def load_settings(args: argparse.Namespace, overrides: Mapping[str, Any] | None = None) -> Settings:
-    """Return the defaults, changed by `--config`, `--set` and the overrides that are not None."""
+def load_settings(
+    args: argparse.Namespace, overrides: Mapping[str, Any] | None = None, saved: Path | None = None
+) -> Settings:
+    """Return the defaults, changed by a saved file, `--config`, `--set`, then the overrides."""
     from ipoly_ros.io.config import parse_yaml, read_config
     from ipoly_ros.loop import Settings
 
-    settings = read_config(args.config, Settings()) if args.config else Settings()
+    settings = Settings()
+    for file in filter(None, (saved, args.config)):
+        settings = read_config(file, settings)
     changes = {}
     for assignment in args.set:
         name, equals, value = assignment.partition("=")

@@ -66,8 +66,8 @@ def print_result(result: Result, as_json: bool, **fields: Any) -> None:
     lines = [f"{title}: {describe_result(result)}".removeprefix(": ")]
     if record.get("class"):
         lines.append(f"  class {record['class']} (p = {record['classes'][record['class']]:.3f})")
-    if record.get("reason") and not result.candidates:
-        lines[0] += f": {record['reason']}"
+    if result.reason:
+        lines[0] += f": {result.reason}"
     if result.label is not None:
         lines.append(f"  {_describe_pose(result)}")
     print_record(record, as_json, lines)

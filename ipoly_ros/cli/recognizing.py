@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import argparse
+import copy
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,13 +19,15 @@ from ipoly_ros.cli.options import add_settings_options, load_settings
 from ipoly_ros.cli.output import print_note
 from ipoly_ros.cli.shots import frame_of_shot, views_of, views_to_fuse
 from ipoly_ros.errors import InputError
-from ipoly_ros.geometry.view import View
+from ipoly_ros.geometry.view import Frame, View
+from ipoly_ros.io.kinds import RUN_SETTINGS
 from ipoly_ros.io.library.store import LibraryStore
 from ipoly_ros.io.shots import Shot
 from ipoly_ros.loop import Loop
 from ipoly_ros.recognition.belief import Belief, RecognitionSettings
 from ipoly_ros.recognition.methods.registry import METHODS, make_belief
 from ipoly_ros.recognition.result import Result
+from ipoly_ros.recognition.scene.pick_order import ranked
 
 if TYPE_CHECKING:
     from ipoly_ros.recognition.contours.model import ContourModel
@@ -54,6 +58,14 @@ class Recognizer:
         self.settings = load_settings(args, {"method": args.method})
         self.store = LibraryStore(args.library)
         self._kinds = {each.kind for each in self.store.entries().values() if not each.scenery}
+        self.has_contours = "contour" in self._kinds
+
+    def for_run(self, run: Path) -> Recognizer:
+        """Return a recognizer that segments, with the settings of a saved run."""
+        other = copy.copy(self)
+        other.args = argparse.Namespace(**vars(self.args) | {"segment": True})
+        other.settings = load_settings(self.args, {"method": self.args.method}, run / RUN_SETTINGS)
+        return other
 
     @cached_property
     def library(self) -> Library:
@@ -67,7 +79,7 @@ class Recognizer:
     @cached_property
     def contours(self) -> list[ContourModel]:
         """The 2D objects."""
-        if "contour" not in self._kinds:
+        if not self.has_contours:
             raise InputError(f"is a 2D contour, and the library {self.store.path} has none")
         return self.store.contours()
 
@@ -75,11 +87,26 @@ class Recognizer:
         """Return a belief that has seen nothing."""
         return make_belief(self.settings.method, self.library, self.settings.recognition)
 
-    def findings(self, shot: Shot) -> Iterator[Finding]:
-        """Yield a result for each object. Their `seconds` share the time of finding them."""
+    def findings(self, shot: Shot) -> list[Finding]:
+        """Return a result for each object. Their `seconds` share the time of finding them."""
         if isinstance(shot.data, np.ndarray):
-            yield self._contour_finding(shot.data)
-            return
+            return [self._contour_finding(shot.data)]
+        return self.ranked(list(self._solid_findings(shot)), shot.data)
+
+    def ranked(self, findings: list[Finding], frame: Frame) -> list[Finding]:
+        """Add the pick order: parts are lifted off their support, or else towards the sensor."""
+        views = [view for finding in findings for view in finding.views]
+        up = next((view.support[:3] for view in views if view.support is not None), None)
+        if up is None:
+            places = [each.result.pose[:3, 3] for each in findings if each.result.pose is not None]
+            seen = [view.world_points()[::50].mean(axis=0) for view in views if len(view.points)]
+            up = frame.T_world_sensor[:3, 3] - np.mean(seen or places or [np.zeros(3)], axis=0)
+        results = ranked([each.result for each in findings], self.library, up)
+        return [
+            replace(each, result=result) for each, result in zip(findings, results, strict=True)
+        ]
+
+    def _solid_findings(self, shot: Shot) -> Iterator[Finding]:
         library, start = self.library, time.perf_counter()
         views = views_of(shot, self.settings.perception, library)
         shared = (time.perf_counter() - start) / max(len(views), 1)
@@ -90,7 +117,7 @@ class Recognizer:
             except InputError as error:
                 if shot.whole:
                     raise
-                result, fields["reason"] = Result("unknown", unknown_probability=1.0), str(error)
+                result = Result("unknown", unknown_probability=1.0, reason=str(error))
             yield Finding(
                 result, [view], fields | {"seconds": shared + time.perf_counter() - start}
             )
@@ -102,7 +129,7 @@ class Recognizer:
         result = recognize_contour(
             models,
             points,
-            matching=self.args.matching,
+            matching=self.args.matching or "rigid",
             method=self.settings.method,
             confidence=self.settings.recognition.confidence,
             tolerance=self.args.tolerance,
@@ -126,6 +153,7 @@ class Fusion:
         self._beliefs: dict[int | None, Belief] = {}
         self._views: dict[int | None, list[View]] = defaultdict(list)
         self._fields: dict[str, Any] = {"frames": 0, "seconds": 0.0}
+        self.last_frame: Frame | None = None
 
     @cached_property
     def _loop(self) -> Loop:
@@ -144,6 +172,7 @@ class Fusion:
         self._fields |= {
             key: shot.fields[key] for key in ("topic", "frame_id") if key in shot.fields
         }
+        self.last_frame = frame
         self._fields["frames"] += 1
         self._fields["seconds"] += time.perf_counter() - start
 
@@ -152,10 +181,11 @@ class Fusion:
         found = [(key, belief, self._views[key]) for key, belief in self._beliefs.items()]
         if self._recognizer.args.segment and self._fields["frames"]:
             found = [(track.id, track.belief, track.views) for track in self._loop.status.tracks]
-        return [
+        findings = [
             Finding(belief.result, views, self._fields | {"instance": key})
             for key, belief, views in found
         ]
+        return self._recognizer.ranked(findings, self.last_frame) if self.last_frame else []
 
     def _add_view(self, instance: int | None, view: View, shot: Shot) -> None:
         belief = self._beliefs.get(instance) or self._recognizer.new_belief()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import dataclasses
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,7 +17,9 @@ from ipoly_ros.cli.output import for_each
 from ipoly_ros.errors import InputError
 from ipoly_ros.geometry.camera import DepthImage
 from ipoly_ros.geometry.view import Frame, View
+from ipoly_ros.io.calibration import LENSES
 from ipoly_ros.io.inputs import open_input
+from ipoly_ros.io.kinds import kind_of_input, kinds_of
 from ipoly_ros.io.reading import naming
 from ipoly_ros.io.shots import ReadOptions, Shot
 from ipoly_ros.perception.extract import PerceptionSettings, extract_views
@@ -43,6 +45,9 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
     images = parser.add_argument_group("depth images")
     images.add_argument("--camera", metavar="FX,FY,CX,CY|FILE", help="intrinsics, or a calibration")
     images.add_argument(
+        "--lens", choices=LENSES, help="what the image is (default: as a bag's topic is named)"
+    )
+    images.add_argument(
         "--depth-scale", type=_positive, metavar="M", help="metres in a step (default: 0.001)"
     )
     images.add_argument("--mask", metavar="FILE", help="an image that is black beside the object")
@@ -50,7 +55,7 @@ def add_input_options(parser: argparse.ArgumentParser) -> None:
     bags.add_argument("--topic", help="the clouds or depth images, if there are several")
     bags.add_argument("--fixed-frame", metavar="FRAME", help="of poses (default: the root of TF)")
     bags.add_argument(
-        "--sensor-frame", metavar="FRAME", help="the sensor's, if the clouds are in another"
+        "--sensor-frame", metavar="FRAME", help="the optical frame, if the headers name another"
     )
 
 
@@ -61,9 +66,16 @@ def read_options(args: argparse.Namespace, posed: bool) -> ReadOptions:
 
 
 def for_each_shot(
-    paths: Iterable[Path], options: ReadOptions, work: Callable[[Path, Shot], None]
+    paths: Sequence[Path],
+    options: ReadOptions,
+    work: Callable[[Path, Shot], None],
+    kinds: set[str] | None = None,
 ) -> int:
-    """Do `work` on every shot of the inputs, going on past bad ones. Return the exit status."""
+    """Do `work` on every shot of the inputs, going on past bad ones. Return the exit status.
+
+    `kinds` are those of all the command's inputs, if these are only some of them.
+    """
+    batch = kinds or kinds_of(paths)
 
     def take_input(path: Path) -> int:
         def take(read: Callable[[], Shot]) -> None:
@@ -71,7 +83,7 @@ def for_each_shot(
             with naming(f"{path}, frame {shot.fields['frame']}" if shot.fields else path):
                 work(path, shot)
 
-        series = open_input(path, options)
+        series = open_input(path, options.among(kind_of_input(path), batch))
         return for_each(series.readers, take, path.name, series.count)
 
     return for_each(paths, take_input, "inputs")

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import json
+from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import Any
 
 from ipoly_ros.errors import SettingsError
 from ipoly_ros.io.reading import reading
-from ipoly_ros.settings import GroupT
+from ipoly_ros.settings import GroupT, SettingsGroup
 
 MAX_CONFIG_BYTES = 1 << 20
 
@@ -26,6 +27,12 @@ def read_config(path: str | Path, defaults: GroupT) -> GroupT:
             defaults.updated({name: value})
             changes[name] = value
         return defaults.updated(changes)
+
+
+def write_config(path: Path, settings: SettingsGroup, names: Container[str]) -> None:
+    """Write some of the settings for `read_config`, one to a line."""
+    values = {name: value for name, value, _ in settings.flattened() if name in names}
+    path.write_text("".join(f"{name}: {json.dumps(value)}\n" for name, value in values.items()))
 
 
 def parse_yaml(text: str | bytes) -> Any:

@@ -19,6 +19,9 @@ FAR = 100.0
 MAX_SPREAD = 10.0
 """Metres. A cloud of no stated unit whose middle half is wider than this is not in metres."""
 
+MAX_KINK = 0.1
+"""The share by which the angle between a sensor's neighbouring rays may change."""
+
 _SAMPLE = 2000
 
 
@@ -33,7 +36,7 @@ def geometry_frame(geometry: Geometry, units: str | None = None) -> Frame:
     if geometry.dimension != 3:
         raise InputError("is a 2D contour, not a cloud")
     units = geometry.unit_name(units)
-    low, high = np.percentile(_measured_sample(geometry.points), (25, 75), axis=0)
+    low, high = np.percentile(measured_sample(geometry.points), (25, 75), axis=0)
     if units is None and (high - low).max() > MAX_SPREAD:
         raise InputError(
             f"read in m, most of the cloud is over {(high - low).max():.4g} m wide; "
@@ -50,7 +53,7 @@ def cloud_frame(
 
     A sensor farther than `FAR` is moved up its line of sight, so that no digits are lost.
     """
-    sight = np.median(_measured_sample(points), axis=0) - eye
+    sight = np.median(measured_sample(points), axis=0) - eye
     eye = eye + sight * (1.0 - FAR / max(float(np.linalg.norm(sight)), FAR))
     if eye.any():
         points = np.where(points.any(axis=-1, keepdims=True), points - eye, np.nan)
@@ -60,7 +63,32 @@ def cloud_frame(
     return Frame(data, pose if T_world_cloud is None else T_world_cloud @ pose)
 
 
-def _measured_sample(points: np.ndarray) -> np.ndarray:
+def fans_out(points: np.ndarray) -> bool:
+    """Say whether a cloud is organised, and its rays come from its origin as a sensor's do.
+
+    Their directions then change smoothly along a row, even where the range jumps.
+    """
+    if points.ndim != 3 or points.shape[1] < 3:
+        return False
+    rows = points[:: max(len(points) // 32, 1)].astype(float)
+    with np.errstate(all="ignore"):
+        turns = np.diff(rows / np.linalg.norm(rows, axis=-1, keepdims=True), axis=1)
+        kinks = np.linalg.norm(np.diff(turns, axis=1), axis=-1)
+        kinks /= np.linalg.norm(turns[:, 1:] + turns[:, :-1], axis=-1) / 2
+    kinks = kinks[np.isfinite(kinks)]
+    return bool(len(kinks)) and bool(np.percentile(kinks, 99.9) < MAX_KINK)
+
+
+def require_own_frame(points: np.ndarray, frame: str, option: str) -> None:
+    """Refuse a cloud in the fixed frame, unless that frame is plainly the sensor's own."""
+    if "optical" not in frame and not fans_out(points):
+        raise InputError(
+            f"the cloud is in the fixed frame, {frame!r}, which does not say where it was seen "
+            f"from; name the sensor's frame with {option}, even if it is {frame!r}"
+        )
+
+
+def measured_sample(points: np.ndarray) -> np.ndarray:
     """Return some of the finite points that are not zero, or the origin if there are none."""
     rows = points.reshape(-1, 3)
     for stride in (max(len(rows) // _SAMPLE, 1), 1):

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ipoly_ros.errors import InputError
+from ipoly_ros.io.calibration import decode_calibration
 from ipoly_ros.io.point_fields import (
     FIELD_TYPES,
-    decode_camera,
     decode_cloud,
     decode_depth,
 )
@@ -87,7 +87,8 @@ def plain_cloud(offsets=(0, 4, 8), names="xyz", **changes):
     [
         ({"data": bytes(23)}, "23 bytes"),
         ({"data": bytes(48)}, "48 bytes"),
-        ({"row_step": 12}, "row_step"),
+        ({"row_step": 12, "data": bytes(12)}, "row_step"),
+        ({"height": 2, "row_step": 40, "data": bytes(64)}, "64 bytes"),
         ({"names": "xyw"}, "named z"),
         ({"offsets": (0, 4, 9)}, "point_step"),
         ({"offsets": (0, 2, 8)}, "overlap"),
@@ -99,6 +100,13 @@ def test_a_malformed_cloud_is_refused_with_its_cause(changes, cause):
         decode_cloud(plain_cloud(**changes))
 
 
+@pytest.mark.parametrize("row_step", [0, 12, 3686400])
+def test_a_stale_row_step_does_not_matter_if_the_data_has_no_room_for_padding(row_step):
+    points = np.arange(6, dtype="<f4").reshape(2, 3)
+    cloud = plain_cloud(row_step=row_step, data=points.tobytes())
+    np.testing.assert_array_equal(decode_cloud(cloud), points)
+
+
 def test_an_empty_cloud_has_no_points():
     assert decode_cloud(plain_cloud(width=0, row_step=0, data=b"")).shape == (0, 3)
 
@@ -106,7 +114,9 @@ def test_an_empty_cloud_has_no_points():
 def camera_info(**changes):
     region = Message(x_offset=0, y_offset=0, width=0, height=0)
     fields = {"width": 2, "height": 2, "binning_x": 0, "binning_y": 0, "roi": region, "p": [0] * 12}
-    return Message(k=[500, 0, 100, 0, 400, 80, 0, 0, 1], **fields | changes)
+    return Message(
+        k=[500, 0, 100, 0, 400, 80, 0, 0, 1], d=[], distortion_model="", **fields | changes
+    )
 
 
 @pytest.mark.parametrize(
@@ -117,14 +127,13 @@ def test_depth_is_in_metres_whatever_the_encoding_and_padding(encoding, kind, sc
     padded = (np.array([[0.5, 0, 9], [1.25, 2, 9]]) * scale).astype(kind)
     image = Message(height=2, width=2, step=padded[0].nbytes, data=padded.tobytes())
     image.encoding, image.is_bigendian = encoding, kind[0] == ">"
-    np.testing.assert_allclose(
-        decode_depth(image, camera_info()).depth, [[0.5, 0], [1.25, 2]], 1e-6
-    )
-    with pytest.raises(InputError, match="shape"):
-        decode_depth(image, camera_info(width=3))
+    np.testing.assert_allclose(decode_depth(image), [[0.5, 0], [1.25, 2]], 1e-6)
+    np.testing.assert_allclose(decode_depth(image, 2 / scale), [[1, 0], [2.5, 4]], 1e-6)
 
 
 def test_the_camera_follows_its_region_and_binning():
     region = Message(x_offset=20, y_offset=10, width=100, height=60)
-    camera = decode_camera(camera_info(width=200, height=160, binning_x=2, binning_y=2, roi=region))
+    camera = decode_calibration(
+        camera_info(width=200, height=160, binning_x=2, binning_y=2, roi=region)
+    ).raw
     assert (camera.width, camera.height, *camera.lens) == (50, 30, 250, 200, 40, 35)

@@ -16,6 +16,7 @@ def short_data(cloud, pose):
 
 
 def wrong_row_step(cloud, pose):
+    cloud.data.extend(bytes(4))  # Now that there is padding, its place is unknown.
     cloud.row_step -= 12
 
 

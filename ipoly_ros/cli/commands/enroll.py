@@ -23,7 +23,7 @@ from ipoly_ros.cli.shots import add_input_options, for_each_shot, read_options, 
 from ipoly_ros.errors import InputError, SettingsError
 from ipoly_ros.geometry.view import View
 from ipoly_ros.io.geometry_files import in_metres, read_geometry
-from ipoly_ros.io.kinds import kind_of_input
+from ipoly_ros.io.kinds import kind_of_input, kinds_of
 from ipoly_ros.io.library.store import LibraryStore
 from ipoly_ros.io.library.stored_object import Source, enroll_source, kind_of
 from ipoly_ros.io.reading import naming
@@ -97,8 +97,12 @@ def _default_name(path: Path) -> str:
 def _model_and_source(name: str, files: list[Path], args: argparse.Namespace) -> tuple[Any, Source]:
     if args.views or kind_of_input(files[0]) != "geometry":
         return enroll_views(name, _posed_views(files, args), args.detail, args.scenery)
-    geometry = read_geometry(files[0])
+    geometry, kinds = read_geometry(files[0]), kinds_of(args.files)
     flat = geometry.dimension == 2
+    options = read_options(args, posed=False).among("geometry", kinds)
+    options.check("a contour" if flat else "a whole object")
+    if kinds == {"geometry"} and (args.instance is not None or args.config or args.set):
+        raise InputError("--instance, --config and --set can be used only on posed views")
     source = geometry.finite_points() if flat else in_metres(geometry, args.units)
     return enroll_source(name, source, args.detail, args.scenery), source
 
@@ -109,12 +113,14 @@ def _posed_views(files: list[Path], args: argparse.Namespace) -> list[View]:
 
     def keep(_: Path, shot: Shot) -> None:
         found = views_to_fuse(shot, settings)
-        if args.instance is not None and shot.masks is not None:
+        if args.instance is not None:
+            if shot.masks is None:
+                raise InputError("has no masks for --instance to choose from")
             found = {key: view for key, view in found.items() if key == args.instance}
         if len(found) > 1:
             raise InputError(f"has {len(found)} masks; choose one with --instance")
         views.extend(dataclasses.replace(view, scene=None) for view in found.values())
 
-    if for_each_shot(files, read_options(args, posed=True), keep):
+    if for_each_shot(files, read_options(args, posed=True), keep, kinds_of(args.files)):
         raise InputError("not enrolled, as some of its views cannot be used")
     return views

@@ -13,8 +13,9 @@ from ipoly_ros.cli.output import for_each, print_record, progress
 from ipoly_ros.errors import InputError
 from ipoly_ros.geometry.camera import DepthImage
 from ipoly_ros.io.geometry_files import read_geometry
-from ipoly_ros.io.kinds import kind_of_input
+from ipoly_ros.io.kinds import kind_of_input, kinds_of
 from ipoly_ros.io.reading import Geometry, naming
+from ipoly_ros.io.shots import ReadOptions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,16 +24,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    options, kinds = ReadOptions(topic=args.topic), kinds_of(args.files)
+
     def inspect(path: Path) -> None:
         with naming(path):
-            record = {"source": str(path), "triangles": 0} | _facts(path, args.topic)
+            record = {"source": str(path), "triangles": 0} | _facts(
+                path, options.among(kind_of_input(path), kinds)
+            )
         print_record(record, args.json, _describe(record))
 
     return for_each(args.files, inspect, "reading")
 
 
-def _facts(path: Path, topic: str | None) -> dict[str, Any]:
+def _facts(path: Path, options: ReadOptions) -> dict[str, Any]:
     kind = kind_of_input(path)
+    if options.topic and kind != "bag":
+        raise InputError("--topic can be used only on a bag")
     if kind == "geometry":
         return _geometry_facts(read_geometry(path))
     if kind == "depth":
@@ -51,7 +58,7 @@ def _facts(path: Path, topic: str | None) -> dict[str, Any]:
         return {"kind": "BOP scene", "frames": len(scene.numbers), "masks": masks} | _spread(clouds)
     from ipoly_ros.io.recordings.bag_reader import open_bag
 
-    with open_bag(path, topic) as bag:
+    with open_bag(path, options) as bag:
         data = (bag.decode(raw)[1] for raw in progress(bag.raw_messages(), path.name, bag.count))
         return {"kind": "bag", "topic": bag.topic, "frames": bag.count} | _spread(_points(data))
 

@@ -1,19 +1,28 @@
-"""Say what each object is and where, in clouds, contours, depth images, BOP scenes or bags."""
+"""Say what each object is and where, in clouds, contours, depth images, BOP scenes or bags.
+
+A run that the recognizer node saved is replayed through the loop, with its own settings.
+"""
 
 from __future__ import annotations
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from ipoly_ros.cli.objects import object_record, warn_of_lookalikes
 from ipoly_ros.cli.output import print_note, print_result
 from ipoly_ros.cli.recognizing import Finding, Fusion, Recognizer, add_recognition_options
+from ipoly_ros.cli.result_pictures import Pictures, add_picture_options
 from ipoly_ros.cli.shots import add_input_options, for_each_shot, read_options
-from ipoly_ros.errors import InputError
-from ipoly_ros.io.kinds import is_series
+from ipoly_ros.errors import InputError, SettingsError
+from ipoly_ros.geometry.view import Frame
+from ipoly_ros.io.diagnosis import Diagnosis
+from ipoly_ros.io.inputs import open_input
+from ipoly_ros.io.kinds import is_saved_run, is_series, kind_of_input, kinds_of
 from ipoly_ros.io.reading import naming
 from ipoly_ros.io.shots import Shot
 from ipoly_ros.recognition.models.enrolment import enroll_views
+from ipoly_ros.recognition.result import Result
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,13 +33,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--fuse", action="store_true", help="take the frames as views of one object"
     )
     parser.add_argument("--save-as", metavar="NAME", help="enrol the one object that is unknown")
+    add_picture_options(parser)
     add_input_options(parser)
     contours = parser.add_argument_group("contours")
     contours.add_argument(
         "--matching",
         choices=("rigid", "similarity", "affine"),
-        default="rigid",
-        help="how a contour may differ from its model; similarity is scale-free",
+        help="how a contour may differ from its model (default: rigid); similarity is scale-free",
     )
     contours.add_argument(
         "--tolerance", type=float, metavar="SHARE", help="the misfit allowed, as a share of size"
@@ -41,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
     job = _Job(args)
     if args.save_as is not None:
         job.recognizer.store.check_name(args.save_as)
-    status = job.fuse_inputs() if args.fuse else job.recognize_inputs()
+    status = job.recognize_inputs()
     if args.save_as is not None and not status:
         job.save_unknown(args.save_as)
     return status
@@ -49,21 +58,26 @@ def run(args: argparse.Namespace) -> int:
 
 class _Job:
     def __init__(self, args: argparse.Namespace) -> None:
-        self.args, self.recognizer = args, Recognizer(args)
-        self._options = read_options(args, posed=args.fuse)
+        self.args, self.recognizer, self._pictures = args, Recognizer(args), Pictures(args)
+        self._options, self._kinds = read_options(args, posed=args.fuse), kinds_of(args.inputs)
         self._unknown: list[Finding] = []
+        self._diagnoses: dict[Path, Diagnosis] = {}
+        if not self.recognizer.has_contours and (args.matching or args.tolerance is not None):
+            raise SettingsError("--matching and --tolerance are for a library with contours")
 
     def recognize_inputs(self) -> int:
-        def take(path: Path, shot: Shot) -> None:
-            self._report(path, list(self.recognizer.findings(shot)), shot.fields.get("frame"))
-
-        return for_each_shot(self.args.inputs, self._options, take)
-
-    def fuse_inputs(self) -> int:
-        """Fuse each scene or bag by itself, and all the single files together."""
-        groups = [[path] for path in self.args.inputs if is_series(path)]
-        singles = [path for path in self.args.inputs if not is_series(path)]
-        return max(self._fuse(paths) for paths in [*groups, singles] if paths)
+        """Replay each saved run. Fuse each scene or bag by itself, and all single files as one."""
+        args = self.args
+        fused = [[p] for p in args.inputs if is_saved_run(p) or (args.fuse and is_series(p))]
+        rest = [path for path in args.inputs if [path] not in fused]
+        if args.fuse and rest:
+            fused, rest = [*fused, rest], []
+        if self._pictures.takes_one and len(fused) + sum(map(self._frames_in, rest)) > 1:
+            raise SettingsError(
+                f"{args.picture}: there are several frames; give --picture a folder"
+            )
+        status = for_each_shot(rest, self._options, self._take, self._kinds)
+        return max([status, *map(self._fuse, fused)])
 
     def save_unknown(self, name: str) -> None:
         if len(self._unknown) != 1:
@@ -76,19 +90,59 @@ class _Job:
         print_note(f"saved {name} in {self.args.library}")
         warn_of_lookalikes([object_record(model, "cloud")], self.recognizer.store)
 
+    def _frames_in(self, path: Path) -> int:
+        if not is_series(path):
+            return 1
+        return open_input(path, self._options.among(kind_of_input(path), self._kinds)).count
+
+    def _take(self, path: Path, shot: Shot) -> None:
+        args, frame = self.args, shot.data if isinstance(shot.data, Frame) else None
+        if frame is None and (args.picture or args.show):
+            raise InputError("--picture and --show cannot be used on a contour")
+        if (
+            frame
+            and "geometry" not in self._kinds
+            and (args.matching or args.tolerance is not None)
+        ):
+            raise InputError("--matching and --tolerance can be used only on contours")
+        try:
+            findings = self.recognizer.findings(shot)
+        except InputError as error:
+            if frame and (cause := self._diagnosis(path, frame, [])):
+                raise InputError(f"{error}; {cause}") from error
+            raise
+        self._report(path, findings, frame, shot.fields.get("frame"))
+
     def _fuse(self, paths: list[Path]) -> int:
-        fusion = Fusion(self.recognizer, keep_views=self.args.save_as is not None)
-        status = for_each_shot(paths, self._options, lambda _, shot: fusion.add(shot))
+        recognizer = (
+            self.recognizer.for_run(paths[0]) if is_saved_run(paths[0]) else self.recognizer
+        )
+        fusion = Fusion(recognizer, keep_views=self.args.save_as is not None)
+        options = replace(self._options, posed=True)
+        status = for_each_shot(paths, options, lambda _, shot: fusion.add(shot), self._kinds)
         if (findings := fusion.findings()) or not status:
-            self._report(paths[0], findings)
+            self._report(paths[0], findings, fusion.last_frame)
         return status
 
-    def _report(self, path: Path, findings: list[Finding], frame: int | None = None) -> None:
+    def _report(
+        self, path: Path, findings: list[Finding], frame: Frame | None, number: int | None = None
+    ) -> None:
+        title = f"{path}{'' if number is None else f' frame {number}'}"
+        results = [finding.result for finding in findings]
         if not findings:
-            print_note(f"{path}{'' if frame is None else f' frame {frame}'}: no object found")
-        for finding in findings:
-            result = finding.result
+            print_note(f"{title}: no object found")
+        if frame and (cause := self._diagnosis(path, frame, results)):
+            print_note(f"{title}: {cause}")
+            results = [replace(result, reason=cause) for result in results]
+        for finding, result in zip(findings, results, strict=True):
             print_result(result, self.args.json, source=str(path), **finding.fields)
             if result.state == "unknown" and result.candidates and finding.views:
                 # Two are enough to know that there are too many to save.
                 self._unknown = [*self._unknown[:1], finding]
+        if frame:
+            self._pictures.add(path, number, frame, results, self.recognizer.library)
+
+    def _diagnosis(self, path: Path, frame: Frame, results: list[Result]) -> str | None:
+        if path not in self._diagnoses:
+            self._diagnoses[path] = Diagnosis(self.recognizer.library)
+        return self._diagnoses[path].update(frame, results)

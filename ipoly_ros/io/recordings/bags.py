@@ -15,25 +15,38 @@ from ipoly_ros.errors import InputError
 from ipoly_ros.geometry.camera import Camera, DepthImage
 from ipoly_ros.geometry.poses import to_quaternion
 from ipoly_ros.geometry.view import Frame
-from ipoly_ros.io.recordings.bag_reader import CAMERA_INFO, CLOUD, IMAGE, TRANSFORMS
+from ipoly_ros.io.config import write_config
+from ipoly_ros.io.kinds import RUN_SETTINGS
+from ipoly_ros.io.point_fields import IMAGE_TYPES
+from ipoly_ros.io.recordings.bag_reader import CAMERA_INFO, CLOUD, IMAGE, MASK_TOPIC, TRANSFORMS
 from ipoly_ros.io.recordings.transforms import SECOND
+from ipoly_ros.loop import Settings
 
 FIXED_FRAME = "world"
 SENSOR_FRAME = "sensor"
 _FLOAT32 = 7
 
 
-def write_bag(path: str | Path, frames: Iterable[Frame]) -> None:
+def write_bag(
+    path: str | Path,
+    frames: Iterable[Frame],
+    settings: Settings | None = None,
+    fixed_frame: str = FIXED_FRAME,
+) -> None:
     """Write frames a second apart: /tf, /points and, for images, /depth and /camera_info.
 
-    A path that ends in .bag becomes a ROS 1 file, and any other a ROS 2 folder.
+    A path that ends in .bag becomes a ROS 1 file, and any other a ROS 2 folder. With
+    `settings` the folder is a saved run, which `ipoly recognize` replays through the loop: it
+    keeps those and the frames' masks, and no cloud beside an image.
     """
     target = Path(path)
     if target.exists():
         raise InputError(f"{path}: already exists, and a bag is never overwritten")
-    target.parent.mkdir(parents=True, exist_ok=True)
     ros1 = target.suffix == ".bag"
-    messages = _Messages(ros1)
+    if ros1 and settings:
+        raise InputError(f"{path}: a run is saved as a folder, whose name cannot end in .bag")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    messages = _Messages(ros1, fixed_frame, is_run=settings is not None)
     serialize = messages.types.serialize_ros1 if ros1 else messages.types.serialize_cdr
     connections = {}
     with rosbag1.Writer(target) if ros1 else rosbag2.Writer(target, version=8) as writer:
@@ -45,22 +58,29 @@ def write_bag(path: str | Path, frames: Iterable[Frame]) -> None:
                         topic, kind, typestore=messages.types
                     )
                 writer.write(connections[topic], second * SECOND, serialize(message, kind))
+    if settings:
+        write_config(target / RUN_SETTINGS, settings, [name for name, *_ in Settings().flattened()])
 
 
 class _Messages:
     """Builds messages for either ROS. They differ in `seq` and in the case of a few names."""
 
-    def __init__(self, ros1: bool) -> None:
+    def __init__(self, ros1: bool, fixed_frame: str, is_run: bool) -> None:
+        self._fixed_frame, self._is_run = fixed_frame, is_run
         self.types = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
         definition = "geometry_msgs/TransformStamped[] transforms"
         self.types.register(get_types_from_msg(definition, TRANSFORMS))
 
     def of_frame(self, frame: Frame, second: int) -> Iterator[tuple[str, Any]]:
-        yield "/tf", self._transforms(frame.T_world_sensor, self._header(FIXED_FRAME, second))
+        yield "/tf", self._transforms(frame.T_world_sensor, self._header(self._fixed_frame, second))
         header, data = self._header(SENSOR_FRAME, second), frame.data
+        if self._is_run and frame.mask is not None:
+            yield MASK_TOPIC, self._image(np.atleast_2d(frame.mask), header, "32SC1")
         if isinstance(data, DepthImage):
             yield "/camera_info", self._camera_info(data.camera, header)
-            yield "/depth", self._image(data.depth, header)
+            yield "/depth", self._image(data.depth, header, "32FC1")
+            if self._is_run:
+                return
             data = data.organised_points()
         yield "/points", self._cloud(data, header)
 
@@ -94,8 +114,9 @@ class _Messages:
             CLOUD, fields=fields, point_step=12, row_step=12 * width, is_dense=False, **grid
         )
 
-    def _image(self, depth: np.ndarray, header: Any) -> Any:
-        return self._new(IMAGE, encoding="32FC1", step=4 * depth.shape[1], **_grid(depth, header))
+    def _image(self, pixels: np.ndarray, header: Any, encoding: str) -> Any:
+        grid = _grid(pixels, header, IMAGE_TYPES[encoding])
+        return self._new(IMAGE, encoding=encoding, step=4 * pixels.shape[1], **grid)
 
     def _camera_info(self, camera: Camera, header: Any) -> Any:
         fx, fy, cx, cy = camera.lens
@@ -117,8 +138,8 @@ class _Messages:
         )
 
 
-def _grid(values: np.ndarray, header: Any) -> dict[str, Any]:
+def _grid(values: np.ndarray, header: Any, kind: str = "f4") -> dict[str, Any]:
     """Return the fields that an Image and a PointCloud2 share."""
-    data = np.ascontiguousarray(values, "<f4").reshape(-1).view(np.uint8)
+    data = np.ascontiguousarray(values, f"<{kind}").reshape(-1).view(np.uint8)
     size = {"height": values.shape[0], "width": values.shape[1]}
     return {"header": header, "is_bigendian": False, "data": data} | size

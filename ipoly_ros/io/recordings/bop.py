@@ -13,11 +13,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ipoly_ros.errors import InputError
-from ipoly_ros.geometry.camera import Camera, DepthImage
+from ipoly_ros.geometry.camera import DepthImage
+from ipoly_ros.geometry.lens import Lens
 from ipoly_ros.geometry.poses import checked_pose, invert, make_pose
+from ipoly_ros.io.camera_files import StatedCamera, read_camera, stated_camera
 from ipoly_ros.io.images import read_depth, read_mask, write_png
 from ipoly_ros.io.kinds import DEPTH_SUFFIXES
+from ipoly_ros.io.point_fields import in_metres
 from ipoly_ros.io.reading import naming, parsing, reading
+from ipoly_ros.io.shots import ReadOptions
 
 if TYPE_CHECKING:
     from ipoly_ros.geometry.view import Frame
@@ -45,8 +49,9 @@ class BopScene:
         numbers: The images' numbers, in order.
     """
 
-    def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
+    def __init__(self, path: str | Path, options: ReadOptions | None = None) -> None:
+        self.path, self._options = Path(path), options or ReadOptions()
+        self._camera = read_camera(self._options.camera) if self._options.camera else None
         self._cameras = self._read_by_number(CAMERAS)
         self._depth_files = {
             int(file.stem): file
@@ -57,16 +62,18 @@ class BopScene:
         if not self.numbers:
             raise InputError(f"{path}: has no depth images, such as depth/000000.png")
 
+    def camera(self, number: int) -> StatedCamera:
+        """Return what the scene says of an image's camera."""
+        with parsing(source := f"{self.path / CAMERAS}, image {number}"):
+            return stated_camera(source, self._cameras[number])
+
     def image(self, number: int) -> DepthImage:
         """Return a depth image in metres."""
         values = read_depth(self._depth_files[number])
-        with parsing(f"{self.path / CAMERAS}, image {number}"):
-            entry = self._cameras[number]
-            camera = Camera.from_matrix(values.shape[1], values.shape[0], entry["cam_K"])
-            scale = float(entry["depth_scale"])
-            if not 1e-6 < scale < 1e6:
-                raise InputError(f"depth_scale must be a positive number, not {scale}")
-        return DepthImage(values * np.float32(scale * MILLIMETRE), camera)
+        step = self._options.scale or (self._camera and self._camera.depth_step(values))
+        if not (step := step or self.camera(number).depth_step(values)):
+            raise InputError(f"{self.path / CAMERAS}, image {number}: depth_scale is missing")
+        return self._lens(number, values).undistort(in_metres(values, step))
 
     def mask_files(self, number: int) -> dict[int, Path]:
         """Return the files of an image's visible masks, by instance number."""
@@ -74,7 +81,8 @@ class BopScene:
 
     def masks(self, number: int) -> dict[int, np.ndarray]:
         """Return an image's visible masks, by instance number."""
-        return {instance: read_mask(file) for instance, file in self.mask_files(number).items()}
+        masks = {instance: read_mask(file) for instance, file in self.mask_files(number).items()}
+        return {key: self._lens(number, mask).undistort_labels(mask) for key, mask in masks.items()}
 
     @property
     def has_masks(self) -> bool:
@@ -101,6 +109,10 @@ class BopScene:
                 )
                 for instance, entry in enumerate(entries[number])
             ]
+
+    def _lens(self, number: int, pixels: np.ndarray) -> Lens:
+        camera = self._camera or self.camera(number)
+        return camera.calibration(pixels.shape[1], pixels.shape[0]).lens(self._options.lens)
 
     @cached_property
     def _truth(self) -> dict[int, Any]:

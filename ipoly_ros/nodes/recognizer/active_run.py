@@ -10,6 +10,7 @@ from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Header
 
 from ipoly_ros.errors import InputError
+from ipoly_ros.io.diagnosis import Diagnosis
 from ipoly_ros.loop import Status
 from ipoly_ros.nodes.recognizer.detections import Sighting
 from ipoly_ros.nodes.recognizer.goals import Goal
@@ -48,6 +49,7 @@ class ActiveRun:
         self._trigger_state = ""
         self._seconds = 0.0
         self._goal: Goal | None = None
+        self.session, self._diagnosis = session, Diagnosis(session.library)
         self.restart(session, settings)
 
     def destroy(self) -> None:
@@ -60,8 +62,9 @@ class ActiveRun:
     def restart(self, session: Session, settings: RecognizerSettings) -> None:
         """Begin a new run."""
         self._abort_goal("a new run begins")
-        self.session = session
+        is_same, self.session = session is self.session, session
         session.restart(settings)
+        self._diagnosis = self._diagnosis if is_same else Diagnosis(session.library)
         self._outputs.clear()
         self._reopen()
 
@@ -182,8 +185,10 @@ class ActiveRun:
             status, sightings = Status(), session.recognize_scan(*measurement.scan())
             final = any(sighting.result.state == "recognized" for sighting in sightings)
         else:
-            status = session.update(measurement.frame())
+            status = session.update(frame := measurement.frame())
             sightings, final = session.sightings(), status.done
+            if cause := self._diagnosis.update(frame, (each.result for each in sightings)):
+                self._health.warn("diagnosis", f"Nothing is recognised: {cause}")
         self._shows_nothing = not sightings
         if self._goal is not None:
             self._goal.frames += 1

@@ -24,8 +24,10 @@ class Locator:
         self.source, self._settings = source, settings
         self.frame = settings.sensor_frame
 
-    def sensor_frame_for(self, data_frame: str) -> str:
+    def sensor_frame_for(self, data_frame: str, is_image: bool) -> str:
         """Return the frame of the sensor that took data in `data_frame`, or refuse that frame."""
+        if is_image and self._settings.sensor_frame:
+            return self._settings.sensor_frame
         if not data_frame:
             raise InputError("its frame_id is empty")
         if self._settings.pose_source == "tf":

@@ -8,6 +8,7 @@ from rclpy.exceptions import InvalidTopicNameException
 from rclpy.validate_topic_name import validate_topic_name
 
 from ipoly_ros.errors import SettingsError
+from ipoly_ros.io.calibration import LENSES
 from ipoly_ros.settings import SettingsGroup, setting
 
 
@@ -16,7 +17,7 @@ class TopicSettings(SettingsGroup):
     """The names of the inputs, so that a YAML file can do without remapping."""
 
     points: str = setting("points", "PointCloud2 to read.")
-    depth: str = setting("depth", "Depth Image to read.")
+    depth: str = setting("depth", "Depth Image to read, or its /compressedDepth.")
     camera_info: str = setting("camera_info", "CameraInfo of the depth image.")
     scan: str = setting("scan", "LaserScan to read.")
     mask: str = setting("mask", "Image of labels, used whenever it has a publisher.")
@@ -39,6 +40,17 @@ class SensorSettings(SettingsGroup):
     fixed_frame: str = setting("world", "The frame in which the objects stand still, with z up.")
     sensor_frame: str = setting(
         "", "The sensor's optical frame. Empty: the frame in the data's header."
+    )
+    lens: str = setting(
+        "auto",
+        "Whether depth images go by K and D, or by P. auto: by P if the topic's name has rect.",
+        choices=("auto", *LENSES),
+    )
+    depth_scale: float = setting(
+        0.0,
+        "Metres in one unit of the data. 0: millimetres for 16-bit depth, else metres.",
+        0.0,
+        1e3,
     )
     pose_source: str = setting(
         "tf",

@@ -9,20 +9,26 @@ from collections.abc import Callable
 
 import numpy as np
 from rclpy.node import Node
-from sensor_msgs.msg import CameraInfo, Image, LaserScan, PointCloud2
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, LaserScan, PointCloud2
 
 from ipoly_ros.errors import InputError
+from ipoly_ros.io.calibration import CalibrationHistory, lens_of_topic
 from ipoly_ros.io.recordings.transforms import SECOND, stamp_of
-from ipoly_ros.nodes.qos import MatchedSubscription
+from ipoly_ros.nodes.qos import MatchedSubscription, take_waiting
 from ipoly_ros.nodes.recognizer.health import Health
 from ipoly_ros.nodes.recognizer.locator import Locator
-from ipoly_ros.nodes.recognizer.measurement import Data, Measurement
+from ipoly_ros.nodes.recognizer.measurement import Data, Measurement, is_image
 from ipoly_ros.nodes.recognizer.sensor_poses import PoseMissing, PoseSource, TfPoses, TopicPoses
 from ipoly_ros.nodes.recognizer.sensor_settings import SensorSettings
 from ipoly_ros.nodes.recognizer.stamps import StampOrder
 
 MAX_SKEW = 10.0
 """Stamps farther than this from the node's clock are reported (s)."""
+
+INFOS_KEPT = 300
+
+INFO_DELAY = 0.25
+"""A CameraInfo that has not come this long after its image is not sent for every frame (s)."""
 
 
 class Synchroniser:
@@ -44,7 +50,7 @@ class Synchroniser:
         self._node, self._settings, self._health, self._use = node, settings, health, use
         self._held: deque[Measurement] = deque()
         self._masks: deque[Image] = deque(maxlen=settings.queue_length)
-        self._camera_info: CameraInfo | None = None
+        self._calibrations = CalibrationHistory(INFOS_KEPT)
         self._order = StampOrder(settings.view_timeout)
         self._clock_time, self._heard_at = 0, -math.inf
         self.locator = Locator(self._make_pose_source(), settings)
@@ -52,10 +58,15 @@ class Synchroniser:
         self.last_pose: np.ndarray | None = None
         self.lacks = ""
         names = settings.topics
-        kinds = ((PointCloud2, names.points), (Image, names.depth), (LaserScan, names.scan))
+        depth = node.resolve_topic_name(names.depth)
+        self._lens = settings.lens
+        if self._lens == "auto":
+            self._lens = lens_of_topic(depth)
+        images = CompressedImage if depth.endswith("/compressedDepth") else Image
+        kinds = ((PointCloud2, names.points), (images, names.depth), (LaserScan, names.scan))
         self._data_topics = [MatchedSubscription(node, *kind, self._on_data, 2) for kind in kinds]
         self._info_topic = MatchedSubscription(
-            node, CameraInfo, names.camera_info, self._on_info, 1
+            node, CameraInfo, names.camera_info, self._on_info, 30
         )
         self._mask_topic = MatchedSubscription(node, Image, names.mask, self._on_mask, 5)
         self._topics = [*self._data_topics, self._info_topic, self._mask_topic]
@@ -101,7 +112,7 @@ class Synchroniser:
         return f"a publisher on {' or '.join(topic.name for topic in self._data_topics)}"
 
     def _on_info(self, message: CameraInfo) -> None:
-        self._camera_info = message
+        self._calibrations.add(stamp_of(message.header), message)
         self._use_newest()
 
     def _on_mask(self, message: Image) -> None:
@@ -118,7 +129,7 @@ class Synchroniser:
                 "skew", f"Clock skew: data is stamped {-skew:+.1f} s from now; check use_sim_time"
             )
         try:
-            sensor_frame = self.locator.sensor_frame_for(message.header.frame_id)
+            sensor_frame = self.locator.sensor_frame_for(message.header.frame_id, is_image(message))
         except InputError as error:
             return self._health.drop("wrong frame", str(error))
         try:
@@ -132,7 +143,9 @@ class Synchroniser:
             # The oldest frames are nearest to getting their poses, so the newest makes room.
             self._held.pop()
             self._health.drop("queue full")
-        self._held.append(Measurement(message, stamp, time.monotonic(), sensor_frame))
+        self._held.append(
+            Measurement(message, stamp, time.monotonic(), sensor_frame, self._settings)
+        )
         return self._use_newest()
 
     def _follow_clock(self) -> None:
@@ -144,18 +157,24 @@ class Synchroniser:
         self._health.warn("time jump", "Time jumped back; the views so far are kept")
         self._held.clear()
         self._masks.clear()
+        self._calibrations.restart()
         self._order.last = None
         self.locator.source.clear()
 
     def _use_newest(self) -> None:
         """Use the newest frame that is complete, and drop those before it."""
         self.locator.source.catch_up()
+        for info in take_waiting(self._info_topic.subscription):
+            self._calibrations.add(stamp_of(info.header), info)
         for measurement in reversed(list(self._held)):
             try:
-                measurement.lacks = self._complete(measurement)
+                cause = "unusable"
+                measurement.lacks = self._add_lens(measurement)
+                cause = "bad pose"
+                measurement.lacks = measurement.lacks or self._complete(measurement)
             except InputError as error:
                 self._held.remove(measurement)
-                self._health.drop("bad pose", str(error))
+                self._health.drop(cause, str(error))
                 continue
             if not measurement.lacks:
                 while self._held.popleft() is not measurement:
@@ -163,13 +182,18 @@ class Synchroniser:
                 self._offer(measurement)
                 return
 
+    def _add_lens(self, measurement: Measurement) -> str:
+        """Give an image the calibration of its own stamp, or return that it is missing."""
+        if is_image(measurement.message) and measurement.lens is None:
+            may_wait = time.monotonic() - measurement.arrived < INFO_DELAY
+            if (calibration := self._calibrations.at(measurement.stamp, may_wait)) is None:
+                return f"the calibration on {self._info_topic.name}"
+            measurement.lens = calibration.lens(self._lens)
+        return ""
+
     def _complete(self, measurement: Measurement) -> str:
         """Fill in what the measurement needs, and return the first thing that is missing."""
         message, stamp, source = measurement.message, measurement.stamp, self.locator.source
-        if isinstance(message, Image):
-            measurement.camera_info = self._camera_info
-            if self._camera_info is None:
-                return f"the calibration on {self._info_topic.name}"
         if self._mask_topic.publishers and not isinstance(message, LaserScan):
             masks = (mask for mask in self._masks if mask.header.stamp == message.header.stamp)
             measurement.mask = next(masks, None)
@@ -177,7 +201,7 @@ class Synchroniser:
                 return f"a mask on {self._mask_topic.name} with the frame's stamp"
         try:
             measurement.T_world_sensor = source.at(measurement.sensor_frame, stamp)
-            measurement.T_world_data = source.at(message.header.frame_id, stamp)
+            measurement.T_world_data = source.at(measurement.data_frame, stamp)
         except PoseMissing as error:
             return str(error)
         return ""

@@ -1,0 +1,1 @@
+"""Results drawn over the data that they came from."""
