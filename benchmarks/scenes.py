@@ -1,4 +1,4 @@
-"""Finding and recognising objects with no masks, in real frames and in simulated scenes."""
+"""Finding and recognising objects with no masks, in a real cloud and in simulated scenes."""
 
 from __future__ import annotations
 
@@ -15,7 +15,6 @@ from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import look_at
 from ipoly_ros.geometry.view import Frame, View
 from ipoly_ros.io.geometry_files import read_geometry
-from ipoly_ros.io.recordings.bop import BopScene
 from ipoly_ros.perception.extract import extract_views
 from ipoly_ros.recognition.belief import recognize
 from ipoly_ros.recognition.metrics import REAL
@@ -69,28 +68,6 @@ def overlap(view: View, points: np.ndarray) -> float:
     return shared / (len(first) + len(second) - shared)
 
 
-def ycbv(data: Path) -> Iterator[str]:
-    """Report on the real frames. A false detection is any `recognized` result that is not right."""
-    library, scene = ycb_library(data), BopScene(data / "ycbv_frames")
-    objects = named = sure = false = 0
-    for number in scene.numbers:
-        views = extract_views(Frame(scene.image(number)), library=library)
-        results = [recognize(library, view) for view in views]
-        unclaimed = [result for result in results if result.state == "recognized"]
-        for truth in scene.truth(number):
-            right = [r for r in results if is_right(library, r, truth.name, truth.T_sensor_model)]
-            right.sort(key=lambda result: result.state != "recognized")
-            objects, named = objects + 1, named + bool(right)
-            if right and right[0] in unclaimed:
-                unclaimed.remove(right[0])
-                sure += 1
-            else:
-                yield f"  frame {number}: {truth.name} is {'not sure' if right else 'missed'}"
-        false += len(unclaimed)
-        yield from (f"  frame {number}: false {result.label}" for result in unclaimed)
-    yield f"ycbv_frames: {named} of {objects} right, {sure} of them recognized; {false} false"
-
-
 def milk(data: Path) -> Iterator[str]:
     """Report on the carton: its segment, and its recognition among the YCB objects."""
     carton = read_geometry(data / "tabletop" / "milk.pcd").finite_points()
@@ -127,7 +104,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the folder of public data")
     parser.add_argument("--scenes", type=int, default=100, help="simulated scenes")
     args = parser.parse_args()
-    for report in (ycbv(args.data), milk(args.data), simulated(args.data, args.scenes)):
+    for report in (milk(args.data), simulated(args.data, args.scenes)):
         for line in report:
             print(line, flush=True)
 
