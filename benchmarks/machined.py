@@ -39,7 +39,7 @@ from ipoly_ros.simulation.machined import machined_parts
 from ipoly_ros.simulation.rangefinder import Rangefinder
 from ipoly_ros.simulation.run import explore
 from ipoly_ros.simulation.stage import Placed
-from ipoly_ros.simulation.tabletop import stable_pose
+from ipoly_ros.simulation.tabletop import dropped_pose
 
 PARTS = 30
 SHARED = {"scanner": "sl", "stereo": "stereo"}
@@ -69,20 +69,24 @@ def one_view(args: Namespace) -> Iterator[str]:
 
 
 def sizes(args: Namespace) -> Iterator[str]:
-    """The scanner is scaled with the scene: to 55 mm away for tiny parts, and 3.3 m for large."""
+    """The scanner is scaled with the scene: to 55 mm away for tiny parts, and 1.65 m for large."""
     tiny = {
         f"{name}_{size}mm": part.mesh
         for size in (6, 9, 12)
         for name, part in machined_parts(10, args.seed + size, size=size / 1000).items()
     }
     sets = {
-        "Parts of 6-12 mm": (tiny, 0.1),
-        "Sheet of 2 mm": (meshes_of(machined_parts(12, args.seed, families=["sheet"])), 1.0),
-        "Parts of 1 m": (meshes_of(machined_parts(10, args.seed, size=1.0)), 6.0),
+        "Parts of 6-12 mm": (tiny, 0.1, 6),
+        "Sheet of 2 mm": (meshes_of(machined_parts(12, args.seed, families=["sheet"])), 1.0, 6),
+        "Parts of 1 m": (meshes_of(machined_parts(10, args.seed, size=1.0)), 3.0, 1),
     }
     cases = {
-        title: (meshes, "scanner", trays(meshes, "scanner", args.views // 4, args.seed, scale))
-        for title, (meshes, scale) in sets.items()
+        title: (
+            meshes,
+            "scanner",
+            trays(meshes, "scanner", args.views // 4, args.seed, scale, each),
+        )
+        for title, (meshes, scale, each) in sets.items()
     }
     yield from _one_view_table(args, cases)
 
@@ -175,7 +179,7 @@ def active(args: Namespace) -> Iterator[str]:
         for number in range(max(args.views // 10, 1)):
             rng, settings = np.random.default_rng([args.seed, number]), camera(sensor)
             ((name, mesh),) = in_turn(meshes, 1, args.seed, number).items()
-            part, loop = Placed(name, mesh, stable_pose(mesh, rng)), Loop(library)
+            part, loop = Placed(name, mesh, dropped_pose(mesh, rng)), Loop(library)
             start = from_above(part.surface.centre, DISTANCE, rng)
             steps = explore(loop, Rangefinder([part.surface], settings, number), start, masks=False)
             views.append(sum(1 for _ in steps))

@@ -11,19 +11,21 @@ import numpy as np
 
 from benchmarks.data import fingerprint, kept
 from ipoly_ros import DepthImage, Frame, InputError, Mesh
-from ipoly_ros.geometry.poses import invert, look_at, make_pose
+from ipoly_ros.geometry.poses import invert, look_at, make_pose, transform_points
 from ipoly_ros.geometry.raster import render
 from ipoly_ros.io.recordings.bop import BopScene
 from ipoly_ros.simulation.machined import Part
 from ipoly_ros.simulation.pile import Pile
 from ipoly_ros.simulation.rangefinder import Rangefinder, RangefinderSettings
 from ipoly_ros.simulation.stage import Placed
-from ipoly_ros.simulation.tabletop import arrange
+from ipoly_ros.simulation.tabletop import arrange, dropped_pose
 
 SIMULATING = ("ipoly_ros/simulation/**/*.py", "benchmarks/shots.py")
 KINDS = {"scanner": "structured_light", "stereo": "stereo", "time of flight": "time_of_flight"}
 DISTANCE = 0.55
 ON_A_TRAY = 6
+IN_SIGHT = (0.5, 0.37)
+"""The tangents, across and down, within which every kind of camera measures."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,20 +97,31 @@ def from_above(target: np.ndarray, distance: float, rng: np.random.Generator) ->
 
 
 def trays(
-    meshes: Mapping[str, Mesh], sensor: str, views: int, seed: int, scale: float = 1.0
+    meshes: Mapping[str, Mesh],
+    sensor: str,
+    views: int,
+    seed: int,
+    scale: float = 1.0,
+    each: int = ON_A_TRAY,
 ) -> Iterator[Shot]:
-    """Yield tables with six parts that lie apart, until there have been `views` parts."""
+    """Yield tables with `each` dropped parts that lie apart, until there have been `views` parts."""
 
     def tray(chosen: dict[str, Mesh], rng: np.random.Generator) -> Shot:
         usual = [Mesh(mesh.vertices / scale, mesh.triangles) for mesh in chosen.values()]
-        poses = [make_pose(p[:3, :3], scale * p[:3, 3]) for p in arrange(usual, rng, touching=0)]
+        poses = [
+            make_pose(p[:3, :3], scale * p[:3, 3])
+            for p in arrange(usual, rng, touching=0, rest=dropped_pose)
+        ]
         parts = [Placed(*item, pose) for item, pose in zip(chosen.items(), poses, strict=True)]
-        span = np.ptp(np.vstack([part.surface.vertices for part in parts]), axis=0).max()
-        pose = from_above(np.zeros(3), max(scale * DISTANCE, 1.4 * span), rng)
+        pose = from_above(np.zeros(3), scale * DISTANCE, rng)
+        points = transform_points(invert(pose), np.vstack([p.surface.vertices for p in parts]))
+        pose[:3, 3] -= pose[:3, 2] * max(
+            np.max(np.abs(points[:, :2]) / IN_SIGHT - points[:, 2:]), 0
+        )
         return shoot(parts, camera(sensor, scale), pose, rng)
 
-    for number in range(-(-views // min(ON_A_TRAY, len(meshes)))):
-        yield _kept_shot(("tray", sensor, scale), meshes, ON_A_TRAY, [seed, number], tray)
+    for number in range(-(-views // min(each, len(meshes)))):
+        yield _kept_shot(("tray", sensor, scale), meshes, each, [seed, number], tray)
 
 
 def bins(

@@ -19,7 +19,6 @@ class Row:
     ours: Sequence[float]
     peer_name: str = ""
     peer: Sequence[float] = ()
-    target: str = ""
     note: str = ""
     stopped: bool = False
 

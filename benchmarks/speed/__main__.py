@@ -32,15 +32,15 @@ def line(row: Row) -> str:
         bound = "at least " if row.stopped else ""
         peer = f"{row.peer_name}: {bound}{duration(np.median(row.peer))}"
         ratio = f"{bound}{np.median(row.peer) / median:.3g}x"
-    cells = (row.work, duration(median), duration(slow), peer, ratio, row.target, row.note)
+    cells = (row.work, duration(median), duration(slow), peer, ratio, row.note)
     return "| " + " | ".join(cells) + " |"
 
 
 def run_area(area: str, data: Path) -> None:
     """Our code gets one BLAS thread, its default. The peers may use every core."""
     threadpool_limits(1, user_api="blas")
-    print("| Work | Median | 95th percentile | Peer | Peer / ours | Target | Note |")
-    print("| --- " * 7 + "|")
+    print("| Work | Median | 95th percentile | Peer | Peer / ours | Note |")
+    print("| --- " * 6 + "|")
     for row in importlib.import_module(f"benchmarks.speed.{area}").measure(data):
         print(line(row), flush=True)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000

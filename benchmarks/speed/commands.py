@@ -49,10 +49,7 @@ def measure(data: Path) -> Iterator[Row]:
 
 def _start_up(data: Path, folder: Path) -> Iterator[Row]:
     write_mesh(folder / "small.ply", Mesh(_cloud(ycb_meshes(data)[PART], 640, 480, whole=False)))
-    for command, module, target in [
-        ("--help", "numpy", 2),
-        ("recognize ycb small.ply", "numba", 4),
-    ]:
+    for command, module in [("--help", "numpy"), ("recognize ycb small.ply", "numba")]:
         ours, peer = (*IPOLY, *command.split()), (sys.executable, "-c", f"import {module}")
         runs = [(_run(ours, folder), _run(peer, folder)) for _ in range(8)][1:]
         yield Row(
@@ -60,7 +57,6 @@ def _start_up(data: Path, folder: Path) -> Iterator[Row]:
             [each[0] for each, _ in runs],
             f'`python -c "import {module}"`',
             [each[0] for _, each in runs],
-            f"at most {target}x its time",
             _peak([each for each, _ in runs]),
         )
 

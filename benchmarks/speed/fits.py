@@ -42,7 +42,6 @@ def measure(data: Path) -> Iterator[Row]:
             our_times,
             "scipy.optimize.least_squares, with its Jacobian",
             peer_times,
-            "10x",
             f"our final cost is {np.median(ratios):.4f} of the peer's",
         )
 

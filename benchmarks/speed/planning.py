@@ -65,8 +65,8 @@ def _fold(mesh: Mesh) -> Iterator[Row]:
     peer = time_each(lambda cloud: cloud.voxel_down_sample(0.005).estimate_normals(), clouds)
     second, size = fold(first), f"{np.mean([len(view.points) for view in views]):,.0f} points"
     work = "Fold a 640x480 cloud into the posterior"
-    yield Row(work, second, "Open3D 5 mm voxels + normals", peer, "5x", size)
-    yield Row("The same, as the 1,000th view", fold(late), "the 2nd view", second, "1x")
+    yield Row(work, second, "Open3D 5 mm voxels + normals", peer, size)
+    yield Row("The same, as the 1,000th view", fold(late), "the 2nd view", second)
 
 
 def _score(data: Path, meshes: list[Mesh]) -> Iterator[Row]:
@@ -91,7 +91,7 @@ def _score(data: Path, meshes: list[Mesh]) -> Iterator[Row]:
         grid = _voxel_grid(frame, status.tracks[0].expected.points)
         peer += time_repeated(lambda p=plan(), g=grid: _cast(p, RAYS.lens, *g), 1)  # noqa: B008
     name = f"compiled ray casting, {RAYS.width}x{RAYS.height} rays in {VOXELS}³ voxels"
-    yield Row("Score 200 candidate views", ours, name, peer, "20x")
+    yield Row("Score 200 candidate views", ours, name, peer)
 
 
 def _update(data: Path, meshes: list[Mesh]) -> Iterator[Row]:
@@ -107,8 +107,8 @@ def _update(data: Path, meshes: list[Mesh]) -> Iterator[Row]:
             new += seconds
             repeated += time_each(loop.update, [again])
     work = "The loop's whole update, 640x480, 78 objects"
-    yield Row(work, new, target="30 Hz", note=f"{1 / np.median(new):.0f} Hz")
-    yield Row("The same, for a frame from the same pose", repeated, target="30 Hz")
+    yield Row(work, new, note=f"{1 / np.median(new):.0f} Hz")
+    yield Row("The same, for a frame from the same pose", repeated)
 
 
 def _trial(mesh: Mesh, seed: int) -> Trial:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.data import ycb_library, ycb_meshes
-from benchmarks.peers import Open3dRecogniser, run_point_pairs
+from benchmarks.peers import Open3dRecogniser, PointPairSettings, run_point_pairs
 from benchmarks.queries import Query, Shot, real_frames, simulate
 from benchmarks.shapes import generated_shapes
 from benchmarks.timing import Row, time_each
@@ -22,8 +22,8 @@ from ipoly_ros.recognition.models.model import Model
 SEED = 11
 PPF_OBJECTS = ("ycb_banana", "ycb_hammer", "ycb_power_drill")
 """Round objects are left out: their pairs share a few hash buckets, and training crawls."""
-PPF_STEPS = {0.05: "50x", 0.07: ""}
-"""Sampling steps and their targets: OpenCV's default, and a coarser one that trains sooner."""
+PPF = (PointPairSettings(0.1, 1 / 10, 3), PointPairSettings(0.07, 1 / 10, 3))
+"""OpenCV's default step of 0.05 is slower both to train and to match."""
 PPF_LIMIT = 120.0
 
 
@@ -32,9 +32,9 @@ def measure(data: Path) -> Iterator[Row]:
     whole = [simulate(*item, Shot(), rng) for item in meshes.items()]
     hidden = [simulate(*item, Shot(hidden=0.3), rng) for item in meshes.items()]
     peer = Open3dRecogniser(meshes)
-    yield _beside_open3d("Recognise one view among 78", library, peer, whole, "200x")
-    yield _beside_open3d("The same, 30% hidden", library, peer, hidden, "50x")
-    yield _beside_open3d("The same, real depth", library, peer, list(real_frames(data)), "")
+    yield _beside_open3d("Recognise one view among 78", library, peer, whole)
+    yield _beside_open3d("The same, 30% hidden", library, peer, hidden)
+    yield _beside_open3d("The same, real depth", library, peer, list(real_frames(data)))
     yield from _beside_ppf({name: meshes[name] for name in PPF_OBJECTS}, rng)
     yield _among_a_thousand(library, whole)
 
@@ -49,13 +49,13 @@ def _labelled(library: Library, queries: list[Query]) -> tuple[list[float], int]
 
 
 def _beside_open3d(
-    work: str, library: Library, peer: Open3dRecogniser, queries: list[Query], target: str
+    work: str, library: Library, peer: Open3dRecogniser, queries: list[Query]
 ) -> Row:
     ours, right = _labelled(library, queries)
     hits: list[bool] = []
     theirs = time_each(lambda q: hits.append(peer.recognise(q.view.points) == q.name), queries)
     note = f"right labels of {len(queries)}: ours {right}, peer {sum(hits)}"
-    return Row(work, ours, "Open3D FPFH + RANSAC + ICP", theirs, target, note)
+    return Row(work, ours, "Open3D FPFH + RANSAC + ICP", theirs, note)
 
 
 def _beside_ppf(meshes: dict[str, Mesh], rng: np.random.Generator) -> Iterator[Row]:
@@ -68,22 +68,23 @@ def _beside_ppf(meshes: dict[str, Mesh], rng: np.random.Generator) -> Iterator[R
     enrolling = time_each(lambda item: enroll(*item), [*meshes.items()] * 3)
     ours, right = _labelled(library, queries)
     clouds, truth = [query.view.points for query in queries], [query.name for query in queries]
-    for step, target in PPF_STEPS.items():
-        runs = [run_point_pairs(mesh, step, clouds, PPF_LIMIT) for mesh in meshes.values()]
-        peer, stopped = f"OpenCV PPF at a step of {step}", sum(not run.scores for run in runs)
+    for settings in PPF:
+        runs = [run_point_pairs(mesh, settings, clouds, PPF_LIMIT) for mesh in meshes.values()]
+        peer, stopped = (
+            f"OpenCV PPF at a step of {settings.step}",
+            sum(not run.fits for run in runs),
+        )
         note = f"{stopped} of {len(runs)} trainings stopped at {PPF_LIMIT:.0f} s" if stopped else ""
         training = [run.training for run in runs]
-        yield Row(
-            "Enrol one mesh", enrolling, f"{peer}, training", training, target, note, stopped > 0
-        )
+        yield Row("Enrol one mesh", enrolling, f"{peer}, training", training, note, stopped > 0)
         if stopped:
             continue
-        scores = zip(*(run.scores for run in runs), strict=True)
+        scores = zip(*([max(s for s, _ in fits) for fits in run.fits] for run in runs), strict=True)
         labels = [max(zip(each, meshes, strict=True))[1] for each in scores]
         theirs = sum(label == name for label, name in zip(labels, truth, strict=True))
         note = f"right labels of {len(queries)}: ours {right}, peer {theirs}"
         matching = list(np.sum([run.matching for run in runs], axis=0))
-        yield Row(f"Recognise among {len(meshes)}", ours, f"{peer} + ICP", matching, "", note)
+        yield Row(f"Recognise among {len(meshes)}", ours, f"{peer} + ICP", matching, note)
 
 
 def _among_a_thousand(library: Library, queries: list[Query]) -> Row:
@@ -99,4 +100,4 @@ def _among_a_thousand(library: Library, queries: list[Query]) -> Row:
     tracemalloc.stop()
     (ours, right), small = _labelled(large, queries), _labelled(library, queries)[0]
     note = f"{each:.2f} MB an object; {right} of {len(queries)} labels right"
-    return Row("Recognise one view among 1,000", ours, "ourselves at 78", small, "0.33x", note)
+    return Row("Recognise one view among 1,000", ours, "ourselves at 78", small, note)

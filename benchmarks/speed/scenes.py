@@ -23,6 +23,10 @@ from ipoly_ros.robot.settings import ArmSettings
 PEER = "Open3D 4 mm voxels, plane segmentation + DBSCAN"
 
 
+def open3d_cloud(points: np.ndarray) -> o3d.geometry.PointCloud:
+    return o3d.geometry.PointCloud(o3d.utility.Vector3dVector(valid_points(points).astype(float)))
+
+
 def open3d_clusters(cloud: o3d.geometry.PointCloud) -> list[int]:
     """Thin the cloud first, without which DBSCAN takes seconds."""
     thinned = cloud.voxel_down_sample(0.004)
@@ -31,11 +35,10 @@ def open3d_clusters(cloud: o3d.geometry.PointCloud) -> list[int]:
 
 
 def _beside_open3d(work: str, frames: list[Frame], clouds: list[np.ndarray]) -> Row:
-    points = (o3d.utility.Vector3dVector(valid_points(cloud).astype(float)) for cloud in clouds)
-    theirs = [o3d.geometry.PointCloud(each) for each in points]
+    theirs = list(map(open3d_cloud, clouds))
     extract_views(frames[0])
     ours, peer = time_each(extract_views, frames * 3), time_each(open3d_clusters, theirs)
-    return Row(f"Find the objects in a tabletop frame: {work}", ours, PEER, peer, "5x")
+    return Row(f"Find the objects in a tabletop frame: {work}", ours, PEER, peer)
 
 
 def measure(data: Path) -> Iterator[Row]:
@@ -62,7 +65,7 @@ def _loop_rows(library: Library, frames: list[Frame]) -> Iterator[Row]:
     Loop(library).update(frames[0])
     runs = [(Loop(library), frame) for frame in frames]
     for work in ("The loop's first update among 3 to 6 objects", "The same frame again"):
-        yield Row(work, time_each(lambda run: run[0].update(run[1]), runs), target="30 Hz")
+        yield Row(work, time_each(lambda run: run[0].update(run[1]), runs))
 
 
 def _arm_rows() -> Iterator[Row]:

@@ -95,7 +95,7 @@ def measure(data: Path) -> Iterator[Row]:
             rate = held_rate(camera, runs[:4])
             note = f"holds {rate:.1f} Hz of a {CAMERA_RATE:.0f} Hz stream"
             work = f"Cloud published to next_view received, {len(meshes)} objects, {scene}"
-            yield Row(work, ours, ECHO, peer, "at most 3x its round trip", note)
+            yield Row(work, ours, ECHO, peer, note)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from typing import Any
 from ipoly_ros.errors import SettingsError
 
 EXTRAS = {"open3d": "open3d", "cascadio": "step"}
+EXTRAS |= dict.fromkeys(("cv2", "manifold3d", "mujoco"), "simulation")
 """Each module's extra in setup.py."""
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from ipoly_ros.simulation.extras import extra
+from ipoly_ros.io.extras import import_extra
 
 THROUGH = 500.0
 """Longer than any part."""
@@ -39,7 +39,7 @@ class Design:
 
 
 def _csg() -> Any:
-    return extra("manifold3d", "generating machined parts")
+    return import_extra("manifold3d")
 
 
 def rod(radius: float, low: float, high: float, x: float = 0, y: float = 0, sides: int = 0) -> Any:

@@ -12,7 +12,7 @@ from ipoly_ros.errors import InputError
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import from_quaternion, to_quaternion
 from ipoly_ros.geometry.remesh import without_unused_vertices
-from ipoly_ros.simulation.extras import extra
+from ipoly_ros.io.extras import import_extra
 
 USUAL_SIZE = 0.3
 """Every scene is scaled until its parts are this large, where MuJoCo's defaults work well."""
@@ -33,7 +33,7 @@ def settle(
     """
     if not meshes:
         return []
-    mujoco = extra("mujoco", "a simulated bin")
+    mujoco = import_extra("mujoco")
     scale = USUAL_SIZE / np.mean([mesh.diameter for mesh in meshes])
     spec = mujoco.MjSpec()
     spec.option.timestep = TIME_STEP

@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.spatial import ConvexHull, QhullError
 
 from ipoly_ros.errors import InputError
 from ipoly_ros.geometry.mesh import Mesh
-from ipoly_ros.geometry.poses import look_at, make_pose, rotation_about, transform_points
+from ipoly_ros.geometry.poses import (
+    look_at,
+    make_pose,
+    random_rotation,
+    rotation_about,
+    transform_points,
+)
+from ipoly_ros.simulation.physics import settle
 
 _ANGLES = np.linspace(0.0, 2 * np.pi, 180, endpoint=False)
 _COMPASS = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+_SHAKES = np.column_stack([np.tan(np.radians(8)) * _COMPASS[::15], np.ones(12)])
 
 
 def stable_pose(mesh: Mesh, rng: np.random.Generator) -> np.ndarray:
@@ -44,8 +52,24 @@ def _topple(normals: np.ndarray, heights: np.ndarray, face: int) -> int:
         shaken = np.where(cosines > 0.99, heights, np.inf)
         lower = min(leaving, int(np.argmin(shaken)), key=lambda each: heights[each])
         if heights[lower] >= heights[face] - 1e-9:
+            tilted = look_at(np.zeros(3), normals[face])[:3, :3] @ _SHAKES.T
+            tipped = np.argmax(normals @ tilted / heights[:, None], axis=0)
+            lower = int(tipped[np.argmin(heights[tipped])])
+        if heights[lower] >= heights[face] - 1e-9:
             return face
         face = lower
+
+
+def dropped_pose(mesh: Mesh, rng: np.random.Generator) -> np.ndarray:
+    """Return where a mesh lies after a fall and a nudge, which topples a plate from its edge."""
+    pose, size = make_pose(random_rotation(rng)), mesh.diameter
+    for _ in range(3):
+        nudge = rotation_about(np.append(rng.normal(size=2), 0), np.radians(25))[:3, :3]
+        turn = nudge @ pose[:3, :3]
+        start = make_pose(turn, (0, 0, size) - turn @ mesh.centre)
+        (pose,) = settle([mesh], [start], (100 * size, 100 * size), 0.0)
+    placed = mesh.transformed(pose)
+    return make_pose(translation=-np.append(placed.centre[:2], placed.vertices[:, 2].min())) @ pose
 
 
 def arrange(
@@ -53,6 +77,7 @@ def arrange(
     rng: np.random.Generator,
     centre: tuple[float, float] = (0.0, 0.0),
     touching: float = 0.3,
+    rest: Callable[[Mesh, np.random.Generator], np.ndarray] = stable_pose,
 ) -> list[np.ndarray]:
     """Return a resting pose for each mesh, in a group round `centre`, with none in another.
 
@@ -62,7 +87,7 @@ def arrange(
     poses: list[np.ndarray] = []
     outlines: list[np.ndarray] = []
     for mesh in meshes:
-        pose = stable_pose(mesh, rng)
+        pose = rest(mesh, rng)
         outline = (transform_points(pose, mesh.vertices)[:, :2] @ _COMPASS.T).max(axis=0)
         gap = 0.0 if rng.random() < touching else rng.uniform(0.01, 0.06)
         sides = _COMPASS[rng.integers(len(_COMPASS), size=3)]

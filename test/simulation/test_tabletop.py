@@ -9,7 +9,8 @@ from scipy.spatial import ConvexHull, Delaunay
 from ipoly_ros.errors import InputError
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.simulation.objects import demo_objects
-from ipoly_ros.simulation.tabletop import arrange, stable_pose
+from ipoly_ros.simulation.solids import block
+from ipoly_ros.simulation.tabletop import arrange, dropped_pose, stable_pose
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -31,3 +32,11 @@ def test_objects_rest_on_their_feet_and_apart(seed):
 def test_a_flat_mesh_is_refused():
     with pytest.raises(InputError, match="flat"):
         stable_pose(Mesh(np.eye(3), [[0, 1, 2]]), np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("rest", [stable_pose, dropped_pose])
+def test_sheet_does_not_stand_on_its_edge(rest):
+    sheet, rng = block((0, 0, 0), (0.1, 0.06, 0.002)), np.random.default_rng(0)
+    for _ in range(8):
+        heights = sheet.transformed(rest(sheet, rng)).vertices[:, 2]
+        assert (heights.min(), heights.max()) == pytest.approx((0, 0.002), abs=1e-4)

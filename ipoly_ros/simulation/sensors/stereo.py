@@ -9,11 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 import numpy as np
 
-from ipoly_ros.simulation.extras import extra
+from ipoly_ros.io.extras import import_extra
 from ipoly_ros.simulation.sensors.optics import Exposure, illumination
 
 DOT_SHARE, DOT_RADIUS = 0.08, 0.9
@@ -30,7 +29,7 @@ SPARE_DISPARITIES = 8
 @contextmanager
 def _on_one_thread() -> Iterator[None]:
     """OpenCV has a thread pool of its own, which would take every core."""
-    cv2 = _opencv()
+    cv2 = import_extra("cv2")
     threads = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
@@ -39,14 +38,10 @@ def _on_one_thread() -> Iterator[None]:
         cv2.setNumThreads(threads)
 
 
-def _opencv() -> Any:
-    return extra("cv2", "a simulated stereo camera")
-
-
 @_on_one_thread()
 def match(left: Exposure, baseline: float, rng: np.random.Generator) -> np.ndarray:
     """Return the depth in the left camera's image, NaN where no match holds."""
-    cv2, camera = _opencv(), left.camera
+    cv2, camera = import_extra("cv2"), left.camera
     depths = left.depth[left.faces >= 0]
     if not len(depths):
         return np.full_like(left.depth, np.nan)
@@ -85,7 +80,7 @@ def _infrared(
     exposure: Exposure, light: np.ndarray, projector: float, rng: np.random.Generator
 ) -> np.ndarray:
     """Return one camera's 8-bit image, exposed for the scene's usual depth."""
-    cv2, shape = _opencv(), exposure.depth.shape
+    cv2, shape = import_extra("cv2"), exposure.depth.shape
     rows = np.indices(shape, np.float32)[0]
     columns = exposure.columns_from(projector)
     dots = cv2.remap(_pattern(*shape), columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
