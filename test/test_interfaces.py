@@ -11,6 +11,9 @@ PARTS = {"msg": [""], "srv": ["_Request", "_Response"], "action": ["_Goal", "_Re
 # The start of each RIHS01 hash, from the upstream files at the versions in NOTICE.md. A hash
 # covers every nested type, so only the outermost types are listed.
 UPSTREAM = {
+    "moveit_msgs/ExecuteTrajectory_Goal": "122c13ff4a956c23",
+    "moveit_msgs/ExecuteTrajectory_Result": "3e14bcde8c7f1e21",
+    "moveit_msgs/ExecuteTrajectory_Feedback": "34714d62682bd45c",
     "moveit_msgs/MoveGroup_Goal": "c4b2fcc2b5cb3c44",
     "moveit_msgs/MoveGroup_Result": "e1c88c48322bf467",
     "moveit_msgs/MoveGroup_Feedback": "9e997733020bceeb",

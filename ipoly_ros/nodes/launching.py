@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ from launch.actions import (
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+from ipoly_ros.nodes.parameters import LAUNCH_ARGUMENTS
 from ipoly_ros.nodes.share import share_path
 
 Arguments = Mapping[str, str]
@@ -81,12 +83,14 @@ def package_node(
         for key, value in given.items()
         if value != ""
     }
+    settings = {key: given[key] for key in typed if key != "use_sim_time"}
     return Node(
         package="ipoly_ros",
         executable=name,
         name=name,
         namespace=values["namespace"],
         parameters=[*files, typed],
+        additional_env={LAUNCH_ARGUMENTS: json.dumps(settings)},
         output="screen",
         on_exit=Shutdown(),
     )

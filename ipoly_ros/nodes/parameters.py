@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import os
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -19,6 +21,9 @@ from ipoly_ros.errors import SettingsError
 from ipoly_ros.settings import GroupT, SettingsGroup, Spec
 
 LARGEST_INTEGER = 2**63 - 1
+LAUNCH_ARGUMENTS = "IPOLY_LAUNCH_ARGUMENTS"
+"""A variable that holds, as JSON, values that overrule every file. ROS lets the order of a file's
+sections decide, so that `execute: true` in one could beat the launch's `execute:=false`."""
 
 
 def declare_settings(
@@ -37,6 +42,7 @@ def declare_settings(
     given = node._parameter_overrides
     ours = [name for name in given if not (node.has_parameter(name) or name.startswith(foreign))]
     settings = defaults.updated({name: given[name].value for name in ours})
+    settings = settings.updated(json.loads(os.environ.get(LAUNCH_ARGUMENTS, "{}")))
     for name, value, spec in settings.flattened():
         descriptor = _descriptor(spec, read_only=not changeable(name))
         value = list(value) if isinstance(value, tuple) else value

@@ -52,7 +52,7 @@ class ObstacleMap:
     ) -> None:
         self._settings, self._is_robot = settings or PerceptionSettings(), is_robot
         self.points = self._measured = np.empty((0, 3))
-        self._unseen = Continuations()
+        self._rows = self._unseen = Continuations()
         self._images: RangeImages | None = None
         self._table: np.ndarray | None = None
         self._floor = np.inf
@@ -77,11 +77,11 @@ class ObstacleMap:
         cells, points = self._raised(grid, table, pose)
         self._lower_floor(points, pose)
         self._remember(points, image)
-        self._unseen = self._unseen[~seen_through(image, self._unseen.starts)]
         cut_off = self._cut_off(grid, cells, table)
         fresh = Continuations() + Continuations.beyond(grid, cut_off, pose, self._floor)
-        self._unseen = self._unseen.bounded(image, self._floor)
-        self._unseen += fresh.bounded(self._images, self._floor)
+        kept = self._rows[~seen_through(image, self._rows.starts)[0]]
+        self._rows = kept.bounded(image, self._floor) + fresh.bounded(self._images, self._floor)
+        self._unseen = self._rows.below_seen_tops(self._measured, self._images)
         points = np.concatenate([self._measured, self._unseen.points(self._floor)])
         if not np.array_equal(points, self.points):
             self.points = points
@@ -95,19 +95,18 @@ class ObstacleMap:
         eyes, axes = (np.ascontiguousarray(poses[:, :3, column], float) for column in (3, 2))
         boxes = np.array([(each.min(axis=0), each.max(axis=0)) for each in objects if len(each)])
         boxes = boxes.reshape(-1, 2, 3) + np.array([[-SPACING], [SPACING]])
-        others = [self._measured[~_within(self._measured, boxes)]]
-        if self._table is not None:
-            others.append(self._unseen[~_within(self._unseen.starts, boxes)].points(self._floor))
         lengths = np.zeros(len(poses))
         if len(boxes):
             offsets = boxes.mean(axis=1) - eyes[:, None]
             ahead = np.einsum("nkd,nd->nk", offsets, axes)
             aimed_at = np.argmax(ahead / (np.linalg.norm(offsets, axis=2) + 1e-12), axis=1)
             lengths = ahead[np.arange(len(poses)), aimed_at]
-        measured = _are_clear(eyes, axes, lengths, others[0], self._voxel)
-        return measured & _are_clear(
-            eyes, axes, lengths, np.concatenate([np.empty((0, 3)), *others[1:]]), 0.75 * SPACING
-        )
+        measured = self._measured[~_within(self._measured, boxes)]
+        allowed = _are_clear(eyes, axes, lengths, measured, self._voxel)
+        if self._table is not None:  # Otherwise z may not be up.
+            unseen = self._unseen[~_within(self._unseen.starts, boxes)].points(self._floor)
+            allowed &= _are_clear(eyes, axes, lengths, unseen, SPACING / np.sqrt(2))
+        return allowed
 
     def _raised(
         self, grid: Grid, table: Support | None, T_world_sensor: np.ndarray
@@ -139,7 +138,7 @@ class ObstacleMap:
             self._floor = float(eye[2] - self._table @ eye / self._table[2])
 
     def _remember(self, points: np.ndarray, image: RangeImages) -> None:
-        kept = self._measured[~seen_through(image, self._measured)]
+        kept = self._measured[~seen_through(image, self._measured)[0]]
         self._measured = _one_a_voxel(np.concatenate([kept, points]), self._voxel)
         while len(self._measured) > MOST_POINTS:
             self._voxel *= 1.25

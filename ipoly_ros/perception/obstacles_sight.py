@@ -114,9 +114,11 @@ def sees_past(ranges: np.ndarray, scale: float, point: Vector) -> bool:
 
 @kernel
 def seen_through(images: RangeImages, points: np.ndarray) -> np.ndarray:
-    """Return which points (n, 3) of the fixed frame the newest image shows to be empty space."""
-    T_image_world, scale, ranges = images.T_image_world[-1], images.scales[-1], images.ranges[-1]
-    empty = np.empty(len(points), np.bool_)
-    for i in range(len(points)):
-        empty[i] = sees_past(ranges, scale, moved(T_image_world, row_of(points, i)))
+    """Return which points (m, 3) of the fixed frame each image shows to be empty space (n, m)."""
+    empty = np.empty((len(images.scales), len(points)), np.bool_)
+    for image in range(len(empty)):
+        T_image_world, ranges = images.T_image_world[image], images.ranges[image]
+        for i in range(len(points)):
+            point = moved(T_image_world, row_of(points, i))
+            empty[image, i] = sees_past(ranges, images.scales[image], point)
     return empty

@@ -4,6 +4,7 @@ Things stand on the support, so a place that was seen empty bounds all that is a
 cut-off point a row of columns runs along the surface, and another into the solid behind it. A
 column is as high as the one before it, or ends where some frame saw through it. The first is at the
 point itself: it rises without bound from a steep surface, and not at all from a level one.
+A thing whose top has been seen, as the rim of a bin, is taken to be no higher out of sight.
 """
 
 from __future__ import annotations
@@ -11,12 +12,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import ndimage
 
 from ipoly_ros.geometry.poses import transform_points
 from ipoly_ros.geometry.vectors import moved, plus, rotated, row_of, times
 from ipoly_ros.kernels import kernel
 from ipoly_ros.perception.grid import BORDER, Grid, neighbourhood
-from ipoly_ros.perception.obstacles_sight import RangeImages, sees_past
+from ipoly_ros.perception.obstacles_sight import RangeImages, seen_through, sees_past
 
 SPACING = 0.04
 """Between columns, and between the places tested in one; less than any arm's thickness (m)."""
@@ -29,6 +31,10 @@ BLIND_BAND = 0.12
 STEEP = 0.7
 """A surface rises if the z of its normal is less: it slopes by over 45 degrees."""
 MOST_ROWS = 3000
+"""Several times what a run makes, and a bound on memory."""
+APART = 0.015
+"""Points in squares of this side that touch are of one thing; above the points' spacing (m)."""
+_MOST_SQUARES = 512
 
 
 def edge_cells(grid: Grid, band: float) -> np.ndarray:
@@ -87,6 +93,23 @@ class Continuations:
         goes_on = (tops[:, 0] > self.starts[:, 2] + 2 * SPACING) | (tops[:, 3] > floor)
         return Continuations(self.starts, self.steps, tops)[goes_on]
 
+    def below_seen_tops(self, measured: np.ndarray, images: RangeImages) -> Continuations:
+        """Return the rows, each no higher than its thing if the space on top of that was seen."""
+        if not len(self.starts):
+            return self
+        points = np.concatenate([measured, self.starts])
+        things, heights = _things(points[:, :2]), points[:, 2]
+        highest = np.full(things.max() + 1, -np.inf)
+        np.maximum.at(highest, things, heights)
+        on_top = np.flatnonzero(heights > highest[things] - APART)
+        was_there = ~seen_through(images, points[on_top])
+        is_free_above = seen_through(images, points[on_top] + (0.0, 0.0, SPACING))
+        has_ended = things[on_top[(was_there & is_free_above).any(axis=0)]]
+        limits = np.full(len(highest), np.inf)
+        limits[has_ended] = highest[has_ended]
+        tops = np.minimum(self.tops, limits[things[len(measured) :], None])
+        return Continuations(self.starts, self.steps, tops)
+
     def __getitem__(self, rows: np.ndarray) -> Continuations:
         return Continuations(self.starts[rows], self.steps[rows], self.tops[rows])
 
@@ -111,6 +134,16 @@ class Continuations:
         heights = tops[tallest, None] - np.arange(0.0, TALLEST, SPACING)
         column, level = np.nonzero(heights > floor)
         return np.c_[feet[tallest[column]], heights[column, level]]
+
+
+def _things(feet: np.ndarray) -> np.ndarray:
+    """Number the connected groups of points (n, 2). The far ones share the squares at the rim."""
+    squares = np.floor((feet - np.median(feet, axis=0)) / APART).astype(int)
+    squares = squares.clip(-_MOST_SQUARES // 2, _MOST_SQUARES // 2)
+    places = tuple((squares - squares.min(axis=0)).T)
+    taken = np.zeros(np.ptp(squares, axis=0) + 1, bool)
+    taken[places] = True
+    return ndimage.label(taken, np.ones((3, 3)))[0][places]
 
 
 @kernel

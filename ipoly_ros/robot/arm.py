@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 import numpy as np
 
 from ipoly_ros.errors import InputError, SettingsError
 from ipoly_ros.geometry.poses import checked_pose
-from ipoly_ros.robot.collision import Clearance
+from ipoly_ros.robot.collision import STEP, Clearance
 from ipoly_ros.robot.description import read_description
+from ipoly_ros.robot.distances import CELL, OBJECTS
 from ipoly_ros.robot.inverse import ROUNDS, Solver
-from ipoly_ros.robot.paths import find_detour
+from ipoly_ros.robot.paths import find_detour, locate
 from ipoly_ros.robot.settings import ArmSettings
 from ipoly_ros.robot.trajectory import Trajectory
 
 DETOUR_SAMPLES = 250
+"""The budget of a search for a way round obstacles."""
+FAR_GOALS = 8
+"""How many postures on other branches are tried when the nearest have no path."""
+LIGHTEST_JOINT = 0.3
+"""The least weight of a joint in a distance, so that the wrist does not spin for nothing."""
+GOAL_ERROR, GOAL_MARGIN = 0.01, -0.002
+"""Another solver's posture may be this far off a view (m, rad), and have this margin (m)."""
 SAME_BRANCH = 0.7
 """A goal this much farther in joint space than the nearest is worth less than a detour."""
 
@@ -31,12 +41,17 @@ class Arm:
         self.chain = self.description.chain
         self.clearance = Clearance(self.description, settings)
         self._solver = Solver(self.chain)
-        self._weights = np.sqrt(self.clearance.levers / self.clearance.levers.max()).clip(0.3)
+        self._weights = np.sqrt(self.clearance.levers / self.clearance.levers.max()).clip(
+            LIGHTEST_JOINT
+        )
         postures = self.chain.random(np.random.default_rng(0), DETOUR_SAMPLES)
         self._offsets = postures - postures.mean(axis=0)
         margins = self.clearance.margins(postures)
-        if margins[:, 0].max() < 0:
-            raise SettingsError("the arm has no room: check arm.base_pose, table_* and cell_*")
+        if (room := margins[:, CELL].max()) < 0:
+            raise SettingsError(
+                f"the arm has no room: in every posture it lacks {-room * 1000:.0f} mm or more of "
+                "arm.table_clearance; check arm.base_pose, table_* and cell_*"
+            )
         self.joints = postures[np.argmax(margins.min(axis=1))]
         self.reachable(self.sensor_pose[None])
 
@@ -48,6 +63,27 @@ class Arm:
     def avoid(self, points: np.ndarray) -> None:
         """Keep clear of these points (n, 3) of the fixed frame, in place of any earlier ones."""
         self.clearance.avoid(points)
+
+    def contains(self, points: np.ndarray) -> np.ndarray:
+        """Return which points (n, 3) of the fixed frame lie on the arm as it stands now."""
+        return self.clearance.touches(self.joints, points)
+
+    @property
+    def is_trapped(self) -> bool:
+        """Whether the arm is in an obstacle, or where one may go on. No move is then safe."""
+        return bool(self._least_margins()[OBJECTS] + self.settings.object_clearance < STEP / 2)
+
+    def _least_margins(self) -> np.ndarray:
+        """An arm that is already too near something may leave, but comes no nearer."""
+        return np.minimum(self.clearance.margins(self.joints[None])[0] - 1e-9, 0.0)
+
+    def may_go_on(self, path: np.ndarray, share: float = 1.0) -> bool:
+        """Return whether the rest of a path keeps a share of the clearance from the obstacles."""
+        clearance, least = self.settings.object_clearance, np.full(3, -np.inf)
+        kept = min(self._least_margins()[OBJECTS] + clearance, share * clearance) - STEP
+        least[OBJECTS] = max(kept, 0.0) - clearance
+        _, rest = locate(path, self.joints, self.chain)
+        return all(self.clearance.line_is_clear(*line, least) for line in pairwise(rest))
 
     def reachable(self, poses: np.ndarray) -> np.ndarray:
         """Return for which poses (n, 4, 4) some posture is inside the limits and clear."""
@@ -81,7 +117,7 @@ class Arm:
         if not self.chain.allows(joints):
             return False
         error = np.abs(self.chain.sensor_pose(joints)[:3, 2:] - pose[:3, 2:]).max()
-        return bool(error < 0.01 and self.clearance.is_clear(joints[None], -0.002)[0])
+        return bool(error < GOAL_ERROR and self.clearance.is_clear(joints[None], GOAL_MARGIN)[0])
 
     def place(self, pose: np.ndarray) -> None:
         """Put a simulated arm at a pose, in the posture that leaves it the most room to move."""
@@ -99,11 +135,10 @@ class Arm:
         return np.linalg.norm((goals - self.joints) * self._weights, axis=1)
 
     def plan(self, pose: np.ndarray) -> Trajectory | None:
-        """Return a clear trajectory to the nearest posture that it can get to, if there is one.
-
-        An arm that is already too near something may leave, but comes no nearer.
-        """
-        least = np.minimum(self.clearance.margins(self.joints[None])[0] - 1e-9, 0.0)
+        """Return a clear trajectory to the nearest posture that it can get to, if there is one."""
+        if self.is_trapped:
+            return None
+        least = self._least_margins()
 
         def is_clear(start: np.ndarray, end: np.ndarray) -> bool:
             return self.clearance.line_is_clear(start, end, least)
@@ -111,7 +146,7 @@ class Arm:
         goals = self.goals(pose)
         distances = self._costs(goals)
         near = distances <= distances.min(initial=np.inf) + SAME_BRANCH
-        for group in (goals[near], goals[~near][:8]):
+        for group in (goals[near], goals[~near][:FAR_GOALS]):
             lines = (np.array([self.joints, goal]) for goal in group)
             path = next((line for line in lines if is_clear(*line)), None)
             if path is None and len(group):

@@ -48,6 +48,17 @@ class Chain:
         """Return whether positions (..., joints) are all inside the limits."""
         return bool(((joints >= self.low) & (joints <= self.high)).all())
 
+    def nearest_turns(self, joints: np.ndarray, near: np.ndarray) -> np.ndarray:
+        """Return a posture with its endless joints on the turn nearest `near`.
+
+        Drivers may report such a joint within one turn, however far it has gone.
+        """
+        return joints + TURN * np.isinf(self.high) * np.rint((near - joints) / TURN)
+
+    def separation(self, first: np.ndarray, second: np.ndarray) -> float:
+        """Return by how much the worst joint differs between two postures."""
+        return float(np.abs(self.nearest_turns(first, second) - second).max())
+
     def random(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """Return positions (count, joints) inside the limits, and within one turn."""
         spans = self.high - self.low

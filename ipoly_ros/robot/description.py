@@ -51,7 +51,7 @@ def read_description(settings: ArmSettings) -> Description:
     """Return the arm that the settings name."""
     if not settings.urdf:
         raise SettingsError("arm.urdf must name a URDF file, or ur5e")
-    root, mount = (
+    T_world_root, T_link_sensor = (
         from_quaternion(pose[:3], pose[3:]) for pose in (settings.base_pose, settings.sensor_pose)
     )
     path = BUILT_IN.get(settings.urdf) or Path(settings.urdf).expanduser()
@@ -60,14 +60,14 @@ def read_description(settings: ArmSettings) -> Description:
         text = ElementTree.tostring(tree, encoding="unicode")
         robot = _load(tree, path)
         joints = _joints_to(robot, settings.sensor_link)
-        chain, places = _chain(robot, joints, root, settings.sensor_link, mount)
+        chain, places = _chain(robot, joints, T_world_root, settings.sensor_link, T_link_sensor)
         solids = [solid for link in robot.links for solid in _solids(link, *places[link.name])]
     except Exception as error:  # urchin and the mesh readers raise all kinds on a faulty file.
         raise InputError(f"{path}: {error}".splitlines()[0]) from error
     if not any(frame for frame, _ in solids):
         raise InputError(f"{path}: no moving link has a <collision> shape to keep clear")
     link_frames = {name: frame for name, (frame, _) in places.items()}
-    return Description(text, robot, chain, solids, link_frames, root, mount)
+    return Description(text, robot, chain, solids, link_frames, T_world_root, T_link_sensor)
 
 
 def _load(tree: ElementTree.Element, path: Path) -> urchin.URDF:
@@ -76,11 +76,22 @@ def _load(tree: ElementTree.Element, path: Path) -> urchin.URDF:
         if "xacro" in element.tag:
             raise InputError("this is a xacro file; expand it with `xacro FILE > arm.urdf`")
         element[:] = [child for child in element if child.tag not in _UNUSED]
-        if element.tag == "mesh":
-            element.set("filename", element.get("filename", "").removeprefix("file://"))
+    for element in tree.iter("mesh"):
+        _prepare_mesh(element, path.parent)
     stream = io.BytesIO(ElementTree.tostring(tree))
     stream.name = str(path)
     return urchin.URDF.load(stream)
+
+
+def _prepare_mesh(element: ElementTree.Element, folder: Path) -> None:
+    """Give urchin a plain path, and a scale that includes the unit that a COLLADA file states."""
+    name = element.get("filename", "").removeprefix("file://")
+    element.set("filename", name)
+    if name.lower().endswith(".dae"):
+        unit = ElementTree.parse(urchin.utils.get_filename(folder, name)).find("{*}asset/{*}unit")
+        metres = 1.0 if unit is None else float(unit.get("meter", 1.0))
+        scales = element.get("scale", "1 1 1").split()
+        element.set("scale", " ".join(str(metres * float(scale)) for scale in scales))
 
 
 def _joints_to(robot: urchin.URDF, link: str) -> list[urchin.Joint]:
@@ -101,11 +112,15 @@ def _joints_to(robot: urchin.URDF, link: str) -> list[urchin.Joint]:
 
 
 def _chain(
-    robot: urchin.URDF, joints: list[urchin.Joint], root: np.ndarray, tip: str, mount: np.ndarray
+    robot: urchin.URDF,
+    joints: list[urchin.Joint],
+    T_world_root: np.ndarray,
+    tip: str,
+    T_tip_sensor: np.ndarray,
 ) -> tuple[Chain, dict[str, tuple[int, np.ndarray]]]:
     """Return the chain, and for each link its frame's number and its pose in that frame."""
     origins = np.zeros((len(joints) + 1, 4, 4))
-    places = {robot.base_link.name: (0, root)}
+    places = {robot.base_link.name: (0, T_world_root)}
     waiting = [robot.base_link.name]
     for parent in waiting:
         frame, pose = places[parent]
@@ -116,7 +131,8 @@ def _chain(
                 origins[frame] = pose @ joint.origin @ along_axis
                 places[joint.child] = frame + 1, invert(along_axis)
             waiting.append(joint.child)
-    origins[-1] = places[tip][1] @ mount
+    _, T_frame_tip = places[tip]
+    origins[-1] = T_frame_tip @ T_tip_sensor
     low, high, speeds = np.array([_limits(joint) for joint in joints]).T.copy()
     sliding = np.array([joint.joint_type == "prismatic" for joint in joints])
     if not (np.isfinite(origins).all() and (low < high).all()):

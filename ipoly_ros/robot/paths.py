@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from ipoly_ros.robot.chain import Chain
+
 LineTest = Callable[[np.ndarray, np.ndarray], bool]
 STRIDE = 0.6
 """The longest step of a tree in joint space."""
@@ -49,6 +51,17 @@ def find_detour(
                 path = outward.newest_to_root()[::-1] + inward.newest_to_root()[1:]
                 return np.array(_shortened(path, is_clear))
     return None
+
+
+def locate(path: np.ndarray, joints: np.ndarray, chain: Chain) -> tuple[float, np.ndarray]:
+    """Return how far the worst joint is off a path (n, joints), and the rest of the path."""
+    starts, lines = path[:-1], np.diff(path, axis=0)
+    turned = chain.nearest_turns(joints, starts + lines / 2)
+    shares = ((turned - starts) * lines).sum(axis=1) / ((lines**2).sum(axis=1) + 1e-18)
+    nearest = starts + np.clip(shares, 0.0, 1.0)[:, None] * lines
+    deviations = np.abs(nearest - turned).max(axis=1)
+    line = int(np.argmin(deviations))
+    return float(deviations[line]), np.vstack([nearest[line], path[line + 1 :]])
 
 
 def _shortened(path: list[np.ndarray], is_clear: LineTest) -> list[np.ndarray]:

@@ -13,6 +13,10 @@ from ipoly_ros.robot.settings import ArmSettings
 
 _PEAK_SPEED, _PEAK_ACCELERATION = 1.5, 6.0
 """Of the profile 3 s^2 - 2 s^3 over unit distance and time."""
+_CHORDS = 20
+"""The sensor's speed along a line is taken from so many straight pieces."""
+_SHORTEST = 0.01
+"""A controller needs times that rise, even where the arm stays (s)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +49,6 @@ class Trajectory:
         positions = np.clip(positions, np.minimum(start, end), np.maximum(start, end))
         return positions, (end - start) * 6 * share * (1 - share) / duration
 
-    def deviation(self, joints: np.ndarray) -> float:
-        """Return how far the worst joint is from the nearest place on the path, at any time."""
-        starts, lines = self.waypoints[:-1], np.diff(self.waypoints, axis=0)
-        shares = ((joints - starts) * lines).sum(axis=1) / ((lines**2).sum(axis=1) + 1e-18)
-        nearest = starts + np.clip(shares, 0.0, 1.0)[:, None] * lines
-        return float(np.abs(nearest - joints).max(axis=1).min())
-
     def sample_times(self, period: float) -> np.ndarray:
         """Return times after the start, at most `period` apart, that include every waypoint's."""
         lines = [
@@ -63,11 +60,11 @@ class Trajectory:
 
 def _duration(start: np.ndarray, end: np.ndarray, chain: Chain, settings: ArmSettings) -> float:
     motion = np.abs(end - start)
-    places = [chain.sensor_pose(joints)[:3, 3] for joints in np.linspace(start, end, 21)]
-    sensor_rate = 20 * np.linalg.norm(np.diff(places, axis=0), axis=1).max()
+    places = [chain.sensor_pose(joints)[:3, 3] for joints in np.linspace(start, end, _CHORDS + 1)]
+    sensor_rate = _CHORDS * np.linalg.norm(np.diff(places, axis=0), axis=1).max()
     return max(
         _PEAK_SPEED * (motion / np.minimum(chain.speeds, settings.joint_speed)).max(),
         _PEAK_SPEED * sensor_rate / settings.sensor_speed,
         math.sqrt(_PEAK_ACCELERATION * motion.max() / settings.joint_acceleration),
-        0.01,
+        _SHORTEST,
     )

@@ -22,12 +22,15 @@ def test_the_simulated_arm_runs_to_a_result(ros, tmp_path):
     assert check(detections[0].detections, truth[0].detections)
 
 
-def test_the_manuals_file_starts_an_arm_that_only_plans(ros, tmp_path):
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_manuals_file_starts_an_arm_that_only_plans(ros, tmp_path, order):
     manual = (CHECKOUT / "docs" / "arm.md").read_text()
     config = yaml.safe_load(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL).group(1))
     config["/**"]["ros__parameters"]["arm"]["urdf"] = "ur5e"
     config["/**/arm"]["ros__parameters"]["execute"] = True
-    (tmp_path / "cell.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
+    (tmp_path / "cell.yaml").write_text(
+        yaml.safe_dump(dict(list(config.items())[::order]), sort_keys=False)
+    )
     log = tmp_path / "launch.log"
     with launched(ros, log, "arm.launch.py", f"config:={tmp_path / 'cell.yaml'}"):
         ros.wait(lambda: "Ready" in log.read_text())

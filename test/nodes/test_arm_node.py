@@ -1,9 +1,11 @@
 """The arm node as a process, in simulation and against servers that fail, stall and abort."""
 
+import signal
+
 import numpy as np
 import pytest
 from arm_servers import Controller, MoveIt
-from geometry_msgs.msg import PoseStamped
+from geometry_msgs.msg import PoseArray, PoseStamped
 from sensor_msgs.msg import JointState, PointCloud2
 from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
@@ -11,10 +13,18 @@ from tf2_msgs.msg import TFMessage
 from trajectory_msgs.msg import JointTrajectory
 
 from ipoly_ros.geometry.poses import look_at
-from ipoly_ros.nodes.conversions import from_pose, from_transform, to_pose_stamped
+from ipoly_ros.nodes.conversions import (
+    from_pose,
+    from_transform,
+    header_now,
+    to_pose,
+    to_pose_stamped,
+)
+from ipoly_ros.nodes.parameters import LAUNCH_ARGUMENTS
 from ipoly_ros.nodes.qos import LATCHED
 from ipoly_ros.nodes.sensor_messages import to_cloud
 from ipoly_ros.robot.arm import Arm
+from ipoly_ros.robot.description import BUILT_IN
 from ipoly_ros.robot.settings import ArmSettings
 
 TARGET = (0.5, 0.0, 0.0)
@@ -51,6 +61,9 @@ class Recognizer:
         self._asked += 1
         side = -1 if self.poses[-1].pose.position.y > 0 else 1
         self.view = look_at(eye or (0.4, side * 0.2, 0.45 + 0.002 * self._asked), TARGET)
+        self._send()
+
+    def _send(self):
         self.views.publish(to_pose_stamped(self.view, WORLD))
 
     def has_arrived(self):
@@ -69,6 +82,14 @@ class Recognizer:
         self.ros.wait(lambda: self.rejections > before, 30)
         assert self.ros.logs()["arm"].count(cause) == said + 1
 
+    def is_kept(self, cause):
+        """The fault is named, and the view is not blamed."""
+        before, said = self.rejections, self.ros.logs()["arm"].count(cause)
+        self.ask()
+        self.ros.wait(lambda: self.ros.logs()["arm"].count(cause) > said, 30)
+        self.ros.spin(0.2)
+        assert self.rejections == before
+
     def wait_until_under_way(self):
         start = self.poses[-1].pose.position.y
         self.ros.wait(lambda: abs(self.poses[-1].pose.position.y - start) > 0.01, 30)
@@ -78,6 +99,121 @@ class Recognizer:
         place = from_pose(self.poses[-1].pose)
         self.ros.spin(0.4)
         assert np.allclose(from_pose(self.poses[-1].pose), place) and not self.has_arrived()
+
+
+class Lessor(Recognizer):
+    """Repeats `view_request`, as the real recognizer does."""
+
+    def __init__(self, ros, parameters):
+        self.is_asking, self.is_alive = False, True
+        self._requests = ros.node.create_publisher(PoseArray, "view_request", 1)
+        self._clouds = ros.node.create_publisher(PointCloud2, "obstacles", LATCHED)
+        self.header = WORLD
+        self._clouds.publish(to_cloud(np.empty((0, 3)), WORLD))
+        ros.node.create_timer(0.05, self._repeat)
+        super().__init__(ros, parameters)
+
+    def _send(self):
+        self.is_asking = True
+        super()._send()
+
+    def _repeat(self):
+        if self.is_alive:
+            poses = [to_pose(self.view)] if self.is_asking else []
+            self._requests.publish(PoseArray(header=self.header, poses=poses))
+
+    def see(self, *points):
+        self.header = header_now(self.ros.node, "world")
+        self._clouds.publish(to_cloud(np.reshape(points, (-1, 3)), self.header))
+
+
+def test_a_move_lasts_only_while_it_is_asked_for_and_its_path_is_clear(ros):
+    user = Lessor(ros, {"arm.sensor_speed": 0.05})
+    user.ask()
+    user.wait_until_under_way()
+    user.is_alive = False
+    ros.spin(0.3)
+    user.assert_halted()
+    user.is_alive = True
+    user.wait_until_under_way()
+    user.is_asking = False
+    user.assert_halted()
+
+    user.ask()
+    user.wait_until_under_way()
+    ros.call("arm/stop")
+    user.is_asking = False
+    user.see()
+    ros.spin(0.2)
+    ros.call("arm/resume")
+    user.assert_halted()
+
+    user.header = header_now(ros.node, "world")
+    user.ask()
+    ros.wait(lambda: "Waiting for obstacles" in ros.logs()["arm"], 30)
+    user.see((1.0, 0.0, 0.1))
+    user.wait_until_under_way()
+    user.see((1.0, 0.1, 0.1))
+    user.wait_until_under_way()
+    assert "on the path" not in ros.logs()["arm"]
+    user.see(user.view[:3, 3])
+    ros.wait(lambda: user.rejections, 30)
+    assert "an obstacle is on the path" in ros.logs()["arm"]
+    user.assert_halted()
+
+
+def test_a_late_arm_takes_no_old_view_and_a_stopped_one_lets_it_expire(ros):
+    old = header_now(ros.node, "world")
+    old.stamp.sec -= 60
+    latched = ros.node.create_publisher(PoseStamped, "next_view", LATCHED)
+    latched.publish(to_pose_stamped(look_at((0.4, 0.2, 0.45), TARGET), old))
+    user = Recognizer(ros, {"patience": 0.5})
+    ros.wait(lambda: "Dropped next_view: its stamp" in ros.logs()["arm"], 30)
+    ros.call("arm/stop")
+    user.ask()
+    ros.spin(0.8)
+    ros.call("arm/resume")
+    user.assert_halted()
+    assert not user.plans
+
+
+def test_endless_joints_may_be_reported_within_one_turn(ros, model, tmp_path):
+    urdf = tmp_path / "endless.urdf"
+    urdf.write_text(BUILT_IN["ur5e"].read_text().replace('"revolute"', '"continuous"'))
+    robot = Controller(ros, model.chain.names, model.joints + np.eye(6)[0] * np.pi)
+    robot.wraps = True
+    turned = {"arm.urdf": str(urdf), "arm.base_pose": [0.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0]}
+    user = Recognizer(ros, {**REAL, **QUICK, **turned, "backend": "controller", "execute": True})
+    pans = []
+    for eye in [(0.4, 0.35, 0.45), (0.4, -0.35, 0.45), (0.4, 0.35, 0.45)]:
+        user.ask(eye)
+        ros.wait(lambda: user.has_arrived() or user.rejections, 30)
+        pans.append(robot.joints[0])
+    assert not user.rejections and min(pans) < np.pi < max(pans) and np.ptp(pans) < 2
+
+
+def test_a_missing_controller_is_named_and_a_hang_up_halts(ros, model):
+    robot = Controller(ros, model.chain.names, model.joints)
+    real = {**REAL, "backend": "controller", "execute": True}
+    user = Recognizer(ros, {**real, "controller_topic": "scaled", "patience": 0.8})
+    user.is_kept(f"controller_topic could be {ros.node.get_namespace()}/controller")
+    ros.node.create_subscription(JointTrajectory, "scaled", robot._take, 10)
+    user.ask()
+    user.wait_until_under_way()
+    process = ros.processes.pop("arm")
+    process.send_signal(signal.SIGHUP)
+    ros.wait(lambda: len(robot.commands[-1].points) == 1, 10)
+    assert process.wait(30) == 0
+
+
+def test_launch_arguments_overrule_every_section_of_a_file(ros, tmp_path, monkeypatch):
+    file = tmp_path / "cell.yaml"
+    sections = ["/**: {ros__parameters: {group: a}}", "/**/arm: {ros__parameters: {execute: true}}"]
+    file.write_text("\n".join(sections))
+    monkeypatch.setenv(LAUNCH_ARGUMENTS, '{"execute": false}')
+    ros.start("arm", [file], {"backend": "controller", "execute": False})
+    ros.wait(lambda: "Ready" in ros.logs()["arm"])
+    assert "plans only" in ros.logs()["arm"]
 
 
 def test_simulated_arm_publishes_a_model_that_agrees_with_its_pose(ros, model):
@@ -130,7 +266,7 @@ def test_a_real_arm_only_plans_by_default(ros, model, backend, kind):
         assert not robot.commands
         assert 0.1 < np.abs([point.velocities for point in user.plans[0].points]).max() <= 0.5
     else:
-        assert robot.goals[0].planning_options.plan_only and robot.stops == 0
+        assert not robot.executions and robot.stops == 0
         assert 0 < robot.goals[0].request.max_velocity_scaling_factor < 0.2
 
 
@@ -138,9 +274,11 @@ def test_controller_faults_reject_the_view_and_the_run_goes_on(ros, model):
     robot = Controller(ros, model.chain.names, model.joints)
     user = Recognizer(ros, {**REAL, **QUICK, "backend": "controller", "execute": True})
     user.arrives()
-    for robot.fault, cause in [("stall", "stalled"), ("abort", "stalled"), ("stray", "left its")]:
+    for robot.fault, cause in [("abort", "stalled"), ("stray", "left its")]:
         user.is_rejected(cause)
         ros.wait(lambda: len(robot.commands[-1].points) == 1, 30)
+    robot.fault = "inactive"
+    user.is_kept("loaded but inactive")
     robot.fault = "slow"
     user.arrives()
     user.ask()
@@ -177,13 +315,17 @@ def test_moveit_faults_reject_the_view_and_the_run_goes_on(ros, model):
         ("refuse", "refused"),
         ("abort", "CONTROL_FAILED"),
         ("lie", "did not reach"),
-        ("stall", "stalled"),
+        ("plans for long", "stalled"),
     ]:
         user.is_rejected(cause)
     ros.wait(lambda: robot.cancels, 30)
+    executions = len(robot.executions)
+    robot.fault = None
+    user.assert_halted()  # The plan now comes, late, and must not be run.
+    assert len(robot.executions) == executions
+    for robot.fault, cause in [("group", "parameter group"), ("inactive", "loaded but inactive")]:
+        user.is_kept(cause)
     robot.fault, robot.duration = None, 3.0
-    user.assert_halted()  # The stalled goal now starts, late, and must be stopped again.
-    assert not robot.is_moving
     user.ask()
     user.wait_until_under_way()
     ros.call("arm/stop")
@@ -191,6 +333,17 @@ def test_moveit_faults_reject_the_view_and_the_run_goes_on(ros, model):
     robot.duration = 0.4
     ros.call("arm/resume")
     ros.wait(user.has_arrived, 30)
+
+    robot.fault, robot.duration, executions = "starts late", 3.0, len(robot.executions)
+    user.ask()
+    ros.wait(lambda: len(robot.executions) > executions, 30)
+    process, start, stops = ros.processes.pop("arm"), robot.joints, robot.stops
+    process.send_signal(signal.SIGINT)
+    ros.wait(lambda: robot.stops > stops, 30)
+    robot.fault = None
+    ros.wait(lambda: process.poll() is not None, 30)
+    ros.spin(0.2)
+    assert not robot.is_moving and np.abs(robot.joints - start).max() < 0.15
 
 
 def test_a_bad_urdf_is_one_line_and_status_2(ros, tmp_path):

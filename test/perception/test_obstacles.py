@@ -59,6 +59,15 @@ def test_it_ends_where_its_end_has_been_seen_in_either_order():
         assert 0.59 < mapped(*frames).points[:, 2].max() < 0.7
 
 
+def test_a_bin_is_no_higher_than_the_part_of_its_rim_that_was_seen():
+    walls = [
+        block((0.2, -0.2, 0.0), (0.205, 0.2, 0.2)),
+        block((0.75, -0.2, 0.0), (0.755, 0.2, 0.2)),
+        *(block((0.2, y, 0.0), (0.755, y + 0.005, 0.2)) for y in (-0.2, 0.2)),
+    ]
+    assert 0.19 < mapped(capture([PART, *walls])).points[:, 2].max() < 0.22
+
+
 def test_a_whole_part_and_a_bare_table_go_on_nowhere():
     points = mapped(capture([PART])).points
     assert np.abs(points - PART.centre).max() < 0.04

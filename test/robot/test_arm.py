@@ -4,12 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import trimesh
 from scipy.spatial import cKDTree
 
 from ipoly_ros.errors import InputError, SettingsError
 from ipoly_ros.geometry.poses import look_at, rotation_about, sphere_directions, transform_points
 from ipoly_ros.robot.arm import Arm
+from ipoly_ros.robot.balls import LEAVES, cover
+from ipoly_ros.robot.description import BUILT_IN, read_description
+from ipoly_ros.robot.distances import OBJECTS
 from ipoly_ros.robot.settings import ArmSettings
+from ipoly_ros.simulation.solids import block
 
 UR5E = ArmSettings(urdf="ur5e")
 TARGET = np.array([0.5, 0.0, 0.0])
@@ -55,6 +60,11 @@ def surface(arm, joints):
     poses = link_poses(arm, joints)
     links = [link for link in poses if link.collisions and link.name != "base_link"]
     return np.vstack([transform_points(poses[k], k.collision_mesh.vertices) for k in links])
+
+
+def leaves(arm, frame):
+    body = arm.clearance.body
+    return body.trees[body.owners == frame, LEAVES:].reshape(-1, 4)
 
 
 def test_ur5e_agrees_with_an_independent_model(arm):
@@ -153,10 +163,61 @@ def test_collision_meshes_are_read_and_scaled(tmp_path):
     mesh = f'<mesh filename="file://{tmp_path}/wedge.obj" scale="0.001 0.001 0.001"/>'
     shape = f"<collision><geometry>{mesh}</geometry></collision>"
     other = Arm(write_urdf(tmp_path, [("revolute", "0 1 0")] * 2, shape))
-    balls = other.clearance.balls[other.clearance.owners == 1]
+    balls = leaves(other, 1)
     corners = other.description.solids[0][1].vertices
     assert np.linalg.norm(corners, axis=1).max() == pytest.approx(0.15)
     assert (np.linalg.norm(corners[:, None] - balls[:, :3], axis=2) <= balls[:, 3]).any(1).all()
+
+
+def test_colladas_unit_is_applied(tmp_path):
+    text = trimesh.exchange.dae.export_collada(trimesh.creation.box((50, 50, 150))).decode()
+    unit = '<unit name="millimeter" meter="0.001"/>'
+    (tmp_path / "rod.dae").write_text(text.replace("</asset>", unit + "</asset>"))
+    shape = '<collision><geometry><mesh filename="rod.dae" scale="1 1 2"/></geometry></collision>'
+    _, solid = read_description(write_urdf(tmp_path, [("revolute", "0 0 1")], shape)).solids[0]
+    assert np.allclose(np.sort(solid.extent), (0.05, 0.05, 0.3))
+
+
+def test_balls_hold_a_link_and_stand_out_by_millimetres():
+    half = np.array([0.07, 0.09, 0.35])
+    link = block(-half, half)
+    balls = cover(link)[:, LEAVES:].reshape(-1, 4)
+    assert (np.abs(balls[:, :3]) + balls[:, 3:] - half).max() < 0.012
+    points = link.sample(3000, np.random.default_rng(5))[0]
+    balls = np.unique(balls, axis=0)
+    gaps, nearest = cKDTree(balls[:, :3]).query(points, 6)
+    assert (gaps - balls[nearest, 3]).min(axis=1).max() < 0.002
+
+
+def test_a_thick_shoulder_29_mm_above_the_table_has_room(tmp_path):
+    """Those are the proportions of a UR5."""
+    urdf = BUILT_IN["ur5e"].read_text()
+    (tmp_path / "low.urdf").write_text(urdf.replace("0.1625", "0.089"))
+    low = Arm(replace(UR5E, urdf=str(tmp_path / "low.urdf")))
+    assert low.chain.origins[0, 2, 3] == 0.089
+    assert low.reachable(look_at([(0.4, 0.0, 0.4)], TARGET)).all()
+
+
+def test_distances_agree_with_the_true_surfaces(arm):
+    rng = np.random.default_rng(3)
+    solids = [(frame, solid.sample(4000, rng)[0]) for frame, solid in arm.description.solids]
+    frames = arm.chain.frames(arm.joints)
+    skin = np.vstack([transform_points(frames[frame], each) for frame, each in solids if frame])
+    for eye in arm.sensor_pose[:3, 3] + rng.uniform(-0.1, 0.1, (12, 3)) - (0, 0, 0.06):
+        arm.avoid(eye[None])
+        true = cKDTree(skin).query(np.linspace(eye * (1, 1, 0), eye, 300))[0].min()
+        found = arm.clearance.margins(arm.joints[None])[0, OBJECTS] + UR5E.object_clearance
+        assert -0.002 < min(true, 0.08) - found < 0.012
+    assert (
+        arm.contains(skin[::50]).all() and not arm.contains(np.add(skin[::50], (0, 0.6, 0))).any()
+    )
+
+
+def test_an_arm_inside_an_obstacle_stays_and_one_above_the_cell_still_counts():
+    arm = Arm(replace(UR5E, cell_max=(10.0, 10.0, 1.2)))
+    arm.place(look_at((0.3, 0.0, 0.55), TARGET))
+    arm.avoid(np.array([[0.3, 0.0, 1.5]]))
+    assert arm.is_trapped and arm.plan(look_at((0.5, -0.3, 0.4), TARGET)) is None
 
 
 def test_faulty_descriptions_are_named(tmp_path):

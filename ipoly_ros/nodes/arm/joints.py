@@ -92,6 +92,10 @@ class JointListener:
         """Seconds since the joint that was heard from longest ago."""
         return float(np.abs(seconds_now(self._node) - self._heard).max())
 
+    def is_robot(self, points: np.ndarray) -> np.ndarray:
+        """Return which points (n, 3) lie on the arm; none, if it is not known where that is."""
+        return self._arm.contains(points) if self.age <= STALE else np.zeros(len(points), bool)
+
     @property
     def still_for(self) -> float:
         """Seconds since the arm last moved."""
@@ -106,5 +110,5 @@ class JointListener:
         self.header = message.header
         self._arm.joints = np.where(given, positions, self._arm.joints)
         self._heard[given] = seconds_now(self._node)
-        if np.abs(self._arm.joints - self._rest).max() > STILL:
+        if self._arm.chain.separation(self._arm.joints, self._rest) > STILL:
             self._rest, self._moved = self._arm.joints, seconds_now(self._node)

@@ -1,4 +1,8 @@
-"""Moves by MoveIt 2, through its `compute_ik` service and `move_action` action."""
+"""Moves by MoveIt 2: `compute_ik`, then a plan from `move_action`, then `execute_trajectory`.
+
+Humble's MoveIt accepts a cancel and goes on, so a goal that both plans and executes would move the
+arm after this node had ended. Only the event `stop` halts it, and only once it is moving.
+"""
 
 from __future__ import annotations
 
@@ -7,215 +11,181 @@ from typing import Any
 
 import numpy as np
 from action_msgs.msg import GoalStatus
-from moveit_msgs.action import MoveGroup
-from moveit_msgs.msg import (
-    AttachedCollisionObject,
-    CollisionObject,
-    Constraints,
-    JointConstraint,
-    MoveItErrorCodes,
-)
+from moveit_msgs.action import ExecuteTrajectory, MoveGroup
+from moveit_msgs.msg import AttachedCollisionObject, MoveItErrorCodes, RobotTrajectory
 from moveit_msgs.srv import GetPositionIK
 from rclpy.action import ActionClient
-from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.task import Future
-from shape_msgs.msg import SolidPrimitive
-from std_msgs.msg import Header, String
+from std_msgs.msg import String
 
-from ipoly_ros.geometry.poses import invert, make_pose
-from ipoly_ros.nodes.arm.drivers import Move, MoveError, RealDriver
+from ipoly_ros.nodes.arm.drivers import Move, MoveError, RealDriver, SetupError
 from ipoly_ros.nodes.arm.joints import JointListener
+from ipoly_ros.nodes.arm.moveit_requests import PADDING_SHARE, Requests
 from ipoly_ros.nodes.arm.settings import ArmNodeSettings
-from ipoly_ros.nodes.conversions import to_pose, to_pose_stamped
 from ipoly_ros.robot.arm import Arm
 
 GOALS_TRIED = 6
-BASE_GAP = 0.002
-"""MoveIt's table is this much lower, or the base that stands on it would be in collision (m)."""
+"""Our nearest postures that MoveIt may refuse before the view is given up."""
+SETUP_CODES = {
+    "INVALID_GROUP_NAME": "group",
+    "INVALID_LINK_NAME": "arm.sensor_link",
+    "FRAME_TRANSFORM_FAILURE": "arm.urdf",
+}
+"""MoveIt's errors that no other view would cure, and the parameter to blame."""
+
+
+class _Goal:
+    """One goal of an action, from its sending to its result."""
+
+    def __init__(self, client: ActionClient, goal: Any) -> None:
+        self.sent = client.send_goal_async(goal)
+        self.answer: Future | None = None
+        self._is_cancelled = False
+        self.sent.add_done_callback(self._on_response)
+
+    @property
+    def is_over(self) -> bool:
+        if self.answer is None:
+            return self.sent.done() and not self.sent.result().accepted
+        return self.answer.done()
+
+    def cancel(self) -> None:
+        """Cancel it, now or when it is accepted."""
+        self._is_cancelled = True
+        if self.answer is not None and not self.answer.done():
+            self.sent.result().cancel_goal_async()
+
+    def result(self, action: str) -> Any:
+        """Return the result of a goal that is over, or raise why there is none."""
+        if self.answer is None:
+            raise MoveError(f"{action} refused the goal")
+        answer = self.answer.result()
+        if answer.status != GoalStatus.STATUS_SUCCEEDED or not _succeeded(answer.result):
+            raise _failure(action, answer.result)
+        return answer.result
+
+    def _on_response(self, sent: Future) -> None:
+        if sent.result().accepted:
+            self.answer = sent.result().get_result_async()
+            if self._is_cancelled:
+                self.cancel()
 
 
 class MoveItDriver(RealDriver):
     """Offers MoveIt our nearest postures, and has it plan to the first that its scene allows."""
 
+    clearance_share = PADDING_SHARE
+
     def __init__(
         self, node: Node, arm: Arm, settings: ArmNodeSettings, listener: JointListener
     ) -> None:
         super().__init__(node, arm, settings, listener)
+        self._requests = Requests(arm, settings)
         self._ik = node.create_client(GetPositionIK, "compute_ik")
-        self._action = ActionClient(node, MoveGroup, "move_action")
+        self._planner = ActionClient(node, MoveGroup, "move_action")
+        self._executor = ActionClient(node, ExecuteTrajectory, "execute_trajectory")
         self._events = node.create_publisher(String, "trajectory_execution_event", 10)
         self._attached = node.create_publisher(
             AttachedCollisionObject, "attached_collision_object", 10
         )
-        self._root = Header(frame_id=arm.description.robot.base_link.name)
-        self._T_root_world = invert(arm.description.T_world_root)
-        self._sent: Future | None = None
-        self._halted = False
+        self._planning: _Goal | None = None
+        self._execution: _Goal | None = None
 
     def move(self, pose: np.ndarray) -> Move:
-        yield from self.wait(self._ik.service_is_ready, "no compute_ik service appeared")
-        yield from self.wait(self._action.server_is_ready, "no move_action server appeared")
-        if not self.settings.arm.sensor_is_in_urdf:
-            self._attached.publish(self._sensor_body())
-        goal = yield from self._solve(pose)
-        self._halted = False
-        sent = self._sent = self._action.send_goal_async(self._request(goal), self._on_feedback)
-        yield from self.wait(sent.done, "move_action did not answer")
-        if not sent.result().accepted:
-            raise MoveError("move_action refused the goal")
-        answer = sent.result().get_result_async()
-        yield from self.watch(answer.done, grace=self.settings.planning_time)
-        result = answer.result().result
-        if answer.result().status != GoalStatus.STATUS_SUCCEEDED or not _succeeded(result):
-            raise MoveError(f"move_action failed with {_code_name(result)}")
-        self.planned.publish(result.planned_trajectory.joint_trajectory)
+        servers = {
+            "compute_ik": self._ik.service_is_ready,
+            "move_action": self._planner.server_is_ready,
+        }
         if self.settings.execute:
-            yield from self.wait(lambda: self.is_at(goal), "the arm did not reach MoveIt's goal")
-        self._sent = None
+            servers["execute_trajectory"] = self._executor.server_is_ready
+        for name, is_ready in servers.items():
+            yield from self.wait(is_ready, SetupError(f"nothing serves {name}; start move_group"))
+        if not self.settings.arm.sensor_is_in_urdf:
+            self._attached.publish(self._requests.sensor_body())
+        goal = yield from self._solve(pose)
+        trajectory = yield from self._plan(goal)
+        if self.settings.execute:
+            yield from self._execute(trajectory, goal)
 
     def halt(self) -> None:
-        """Cancel the goal, now or when it is accepted. Some versions stop only on the event."""
-        sent, self._sent = self._sent, None
-        if sent is None:
-            return
-        self._halted = True
-        self._stop_execution()
-        if sent.done():
-            _cancel(sent)
-        else:
-            sent.add_done_callback(_cancel)
+        for goal in filter(None, (self._planning, self._execution)):
+            goal.cancel()
+        self._planning = None
+        self.keep_halted()
 
-    def _stop_execution(self) -> None:
-        if self.settings.execute:
+    def keep_halted(self) -> bool:
+        """Repeat `stop` until MoveIt has ended the goal, which it may not even have begun."""
+        if self._execution and (self._execution.is_over or not self._executor.server_is_ready()):
+            self._execution = None
+        if self._execution:
             self._events.publish(String(data="stop"))
-
-    def _on_feedback(self, feedback: Any) -> None:
-        """A goal that was halted while MoveIt planned it may still begin to move."""
-        if self._halted:
-            self._stop_execution()
+        return self._execution is not None
 
     def _solve(self, pose: np.ndarray) -> Generator[None, None, np.ndarray]:
         """Return the first of our postures that MoveIt confirms, as MoveIt gives it."""
-        failure = "no clear posture inside the joint limits gives that view"
+        failure = MoveError("no clear posture inside the joint limits gives that view")
         for seed in self.arm.goals(pose)[:GOALS_TRIED]:
-            answer = self._ik.call_async(self._ik_request(seed))
+            answer = self._ik.call_async(self._requests.posture(seed))
             try:
-                yield from self.wait(answer.done, "compute_ik did not answer")
+                yield from self.wait(answer.done, MoveError("compute_ik did not answer"))
             finally:
                 self._ik.remove_pending_request(answer)
-            failure = f"compute_ik failed with {_code_name(answer.result())}"
-            if _succeeded(answer.result()):
-                state = answer.result().solution.joint_state
-                solved = dict(zip(state.name, state.position, strict=False))
-                goal = np.array([solved.get(name, np.nan) for name in self.arm.chain.names])
-                if self.arm.is_goal(goal, pose):
-                    return goal
-                failure = "compute_ik's solution is not clear, or does not give that view"
-        raise MoveError(failure)
+            if not _succeeded(answer.result()):
+                failure = _failure("compute_ik", answer.result())
+                continue
+            state = answer.result().solution.joint_state
+            goal = self._posture(state.name, state.position)
+            if self.arm.is_goal(goal, pose):
+                return goal
+            failure = MoveError("compute_ik's solution is not clear, or does not give that view")
+        raise failure
 
-    def _ik_request(self, seed: np.ndarray) -> GetPositionIK.Request:
-        request = GetPositionIK.Request()
-        ik = request.ik_request
-        ik.group_name, ik.ik_link_name = self.settings.group, self.settings.arm.sensor_link
-        ik.robot_state.is_diff = ik.avoid_collisions = True
-        ik.robot_state.joint_state.name = list(self.arm.chain.names)
-        ik.robot_state.joint_state.position = seed.tolist()
-        link = self.arm.chain.sensor_pose(seed) @ invert(self.arm.description.T_link_sensor)
-        ik.pose_stamped = to_pose_stamped(self._T_root_world @ link, self._root)
-        ik.timeout = Duration(seconds=0.05).to_msg()
-        return request
+    def _plan(self, goal: np.ndarray) -> Generator[None, None, RobotTrajectory]:
+        """Return MoveIt's plan, checked against the obstacles as they are when it comes."""
+        planning = self._planning = _Goal(self._planner, self._requests.plan(goal))
+        late = MoveError("move_action stalled")
+        yield from self.wait(lambda: planning.is_over, late, self.settings.planning_time)
+        trajectory = planning.result("move_action").planned_trajectory
+        timed = trajectory.joint_trajectory
+        self.planned.publish(timed)
+        path = [self.arm.joints]
+        for point in timed.points:
+            joints = self._posture(timed.joint_names, point.positions)
+            path.append(self.arm.chain.nearest_turns(joints, path[-1]))
+        if not np.isfinite(path).all():
+            raise SetupError(f"the group {self.settings.group!r} lacks a joint of the arm")
+        self.path = np.array([*path, path[-1]])
+        if self.is_blocked():
+            raise MoveError("MoveIt's path is not clear of the obstacles")
+        return trajectory
 
-    def _request(self, joints: np.ndarray) -> MoveGroup.Goal:
-        goal, limits = MoveGroup.Goal(), self.settings.arm
-        request, options = goal.request, goal.planning_options
-        request.group_name = self.settings.group
-        request.start_state.is_diff = True
-        request.num_planning_attempts = 4
-        request.allowed_planning_time = self.settings.planning_time
-        # MoveIt takes shares of its own limits, and reads a share outside (0, 1] as full speed.
-        speed = min(limits.joint_speed, limits.sensor_speed / self.arm.chain.reach)
-        fastest = np.nan_to_num(self.arm.chain.speeds, posinf=np.pi).max()
-        share = float(np.clip(speed / fastest, 1e-3, 1.0))
-        request.max_velocity_scaling_factor = request.max_acceleration_scaling_factor = share
-        slack = self.settings.goal_tolerance / 10
-        constraints = [
-            JointConstraint(
-                joint_name=name,
-                position=at,
-                tolerance_above=slack,
-                tolerance_below=slack,
-                weight=1.0,
-            )
-            for name, at in zip(self.arm.chain.names, joints.tolist(), strict=True)
-        ]
-        request.goal_constraints = [Constraints(joint_constraints=constraints)]
-        options.plan_only = not self.settings.execute
-        scene = options.planning_scene_diff
-        scene.is_diff = scene.robot_state.is_diff = True
-        scene.world.collision_objects = [self._obstacles()]
-        return goal
+    def _execute(self, trajectory: RobotTrajectory, goal: np.ndarray) -> Move:
+        yield  # The check takes time, so a stop that came meanwhile goes first.
+        execution = _Goal(self._executor, ExecuteTrajectory.Goal(trajectory=trajectory))
+        self._execution = execution
+        yield from self.watch(lambda: execution.is_over)
+        try:
+            execution.result("execute_trajectory")
+        except MoveError:
+            self.check_that_it_moved()
+            raise
+        elsewhere = MoveError("the arm did not reach MoveIt's goal")
+        yield from self.wait(lambda: self.is_at(goal), elsewhere)
 
-    def _obstacles(self) -> CollisionObject:
-        """Return the table, the cell's walls and what was seen, as boxes."""
-        limits = self.settings.arm
-        table = np.array([limits.table_min, limits.table_max]) - (0.0, 0.0, BASE_GAP)
-        # Half the clearance, so that an arm at the full clearance is not in collision.
-        padding = np.array([[-0.5], [0.5]]) * limits.object_clearance
-        boxes = [table, *_walls(limits.cell_min, limits.cell_max)]
-        boxes += list(self.arm.clearance.objects + padding)
-        return CollisionObject(
-            header=self._root,
-            id="ipoly_scene",
-            pose=to_pose(self._T_root_world),
-            primitives=[
-                SolidPrimitive(type=SolidPrimitive.BOX, dimensions=(high - low).tolist())
-                for low, high in boxes
-            ],
-            primitive_poses=[to_pose(make_pose(translation=box.mean(axis=0))) for box in boxes],
-            operation=CollisionObject.ADD,
-        )
-
-    def _sensor_body(self) -> AttachedCollisionObject:
-        """Return the ball round a sensor that the URDF lacks; it may touch the last two links."""
-        limits, description = self.settings.arm, self.arm.description
-        ball = CollisionObject(
-            header=Header(frame_id=limits.sensor_link),
-            id="ipoly_sensor",
-            pose=to_pose(description.T_link_sensor),
-            primitives=[
-                SolidPrimitive(type=SolidPrimitive.SPHERE, dimensions=[limits.sensor_radius])
-            ],
-            primitive_poses=[to_pose(np.eye(4))],
-            operation=CollisionObject.ADD,
-        )
-        wrist = len(self.arm.chain.names) - 1
-        touching = [name for name, frame in description.link_frames.items() if frame >= wrist]
-        return AttachedCollisionObject(
-            link_name=limits.sensor_link, object=ball, touch_links=touching
-        )
-
-
-def _walls(low: tuple[float, ...], high: tuple[float, ...]) -> list[np.ndarray]:
-    """Return six slabs that close in a box."""
-    walls = []
-    for axis in range(3):
-        for span in ((low[axis] - 0.1, low[axis]), (high[axis], high[axis] + 0.1)):
-            walls.append(np.array([low, high]))
-            walls[-1][:, axis] = span
-    return walls
-
-
-def _cancel(sent: Future) -> None:
-    if sent.result().accepted:
-        sent.result().cancel_goal_async()
+    def _posture(self, names: list[str], positions: list[float]) -> np.ndarray:
+        given = dict(zip(names, positions, strict=False))
+        return np.array([given.get(name, np.nan) for name in self.arm.chain.names])
 
 
 def _succeeded(answer: Any) -> bool:
     return answer.error_code.val == MoveItErrorCodes.SUCCESS
 
 
-def _code_name(answer: Any) -> str:
+def _failure(server: str, answer: Any) -> MoveError:
     code = answer.error_code.val
     names = (name for name in dir(MoveItErrorCodes) if name.isupper())
-    return next((name for name in names if getattr(MoveItErrorCodes, name) == code), str(code))
+    name = next((name for name in names if getattr(MoveItErrorCodes, name) == code), str(code))
+    if name in SETUP_CODES:
+        return SetupError(f"{server} failed with {name}; check the parameter {SETUP_CODES[name]}")
+    return MoveError(f"{server} failed with {name}")

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
+import math
 import sys
+import time
 
-import numpy as np
 from geometry_msgs.msg import PoseStamped
+from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
-from sensor_msgs.msg import PointCloud2
-from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
-from ipoly_ros.errors import InputError, SettingsError
+from ipoly_ros.errors import SettingsError
 from ipoly_ros.geometry.poses import look_at
-from ipoly_ros.io.point_fields import decode_cloud
 from ipoly_ros.nodes.arm.drivers import (
     SETTLE,
     ControllerDriver,
     Driver,
     Move,
     MoveError,
+    SetupError,
     SimulatedDriver,
 )
 from ipoly_ros.nodes.arm.joints import (
@@ -27,24 +27,26 @@ from ipoly_ros.nodes.arm.joints import (
     JointListener,
     JointPublisher,
     publish_static,
-    seconds_now,
 )
+from ipoly_ros.nodes.arm.orders import QUIET, Orders, Request
 from ipoly_ros.nodes.arm.settings import ArmNodeSettings
-from ipoly_ros.nodes.conversions import from_pose, header_now, to_pose_stamped
+from ipoly_ros.nodes.conversions import header_now, to_pose_stamped
 from ipoly_ros.nodes.parameters import declare_settings
-from ipoly_ros.nodes.qos import LATCHED, MatchedSubscription
 from ipoly_ros.nodes.runner import run_node
 from ipoly_ros.robot.arm import Arm
 
 PERIOD = 0.025
-OBSTACLE_DELAY = 0.1
-"""Topics are not ordered, so a view waits this long for the obstacles sent just before it (s)."""
+"""Of the timer that advances a move and publishes the pose (s)."""
 RETRY = 2.0
 """A view that failed, and is still asked for after this long, is tried again (s)."""
+TRAPPED = (
+    "the arm is where an obstacle is, or where one that the image cuts off may go on; "
+    "jog it to a view that shows the tops and ends of what is near, and begin a new run"
+)
 
 
 class ArmNode(Node):
-    """Takes one view at a time. A view that comes during a move waits for its end."""
+    """Moves only while a view is asked for, and only while its path stays clear."""
 
     def __init__(self) -> None:
         super().__init__("arm")
@@ -52,21 +54,17 @@ class ArmNode(Node):
         self.arm = Arm(settings.arm)
         self._listener: JointListener | None = None
         self._driver = self._make_driver()
+        self._orders = Orders(self, self.arm, settings)
         self._move: Move | None = None
-        self._wanted: np.ndarray | None = None
-        self._taken: np.ndarray | None = None
-        self._asked_at = 0.0
-        self._failed_at: float | None = None
-        self._stopped = self._knows_obstacles = False
+        self._under_way: Request | None = None
+        self._stopped = False
         publish_static(self, self.arm, settings)
         self._poses = self.create_publisher(PoseStamped, "sensor_pose", 10)
         self._reject = self.create_client(Trigger, "recognizer/reject_view")
-        self._views = MatchedSubscription(self, PoseStamped, "next_view", self._on_view, 1)
-        self.create_subscription(PointCloud2, "obstacles", self._on_obstacles, LATCHED)
         self.create_service(Trigger, "~/stop", self._on_stop)
         self.create_service(Trigger, "~/resume", self._on_resume)
-        self.create_timer(0.25, self._views.match)
-        self.create_timer(PERIOD, self._tick)
+        # A move must be halted even while simulated time stands still.
+        self.create_timer(PERIOD, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
         mode = "plans only: set execute:=true to move" if self._plans_only else "moves"
         self.get_logger().info(f"Ready; the {settings.backend} back end {mode}.")
 
@@ -89,41 +87,21 @@ class ArmNode(Node):
 
         return MoveItDriver(self, self.arm, settings, self._listener)
 
+    def wind_down(self) -> None:
+        """Halt, and stay until a move that MoveIt has yet to begin has been stopped too."""
+        self._halt()
+        self._stopped, end = True, time.monotonic() + self.settings.patience
+        while self.executor and self._driver.keep_halted() and time.monotonic() < end:
+            self.executor.spin_once(timeout_sec=PERIOD)
+
     def destroy_node(self) -> None:
-        self._abandon_move()
+        self._halt()
         super().destroy_node()
 
-    def _check_frame(self, header: Header) -> None:
-        if header.frame_id != self.settings.fixed_frame:
-            raise InputError(f"its frame is {header.frame_id!r}, not {self.settings.fixed_frame!r}")
-
-    def _on_view(self, message: PoseStamped) -> None:
-        try:
-            self._check_frame(message.header)
-            pose = from_pose(message.pose)
-        except InputError as error:
-            self.get_logger().warning(f"Dropped next_view: {error}", throttle_duration_sec=5.0)
-            return
-        now = seconds_now(self)
-        retry = self._failed_at is not None and abs(now - self._failed_at) > RETRY
-        latest = self._taken if self._wanted is None else self._wanted
-        if retry or latest is None or not np.allclose(pose, latest, atol=1e-6):
-            self._wanted, self._asked_at, self._failed_at = pose, now, None
-
-    def _on_obstacles(self, message: PointCloud2) -> None:
-        try:
-            self._check_frame(message.header)
-            is_empty = message.width * message.height == 0
-            self.arm.avoid(np.empty((0, 3)) if is_empty else decode_cloud(message).reshape(-1, 3))
-            self._knows_obstacles = True
-        except InputError as error:
-            self._knows_obstacles = False
-            self.get_logger().warning(f"Dropped obstacles: {error}", throttle_duration_sec=5.0)
-
     def _on_stop(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        if self._move is not None and self._wanted is None:
-            self._wanted = self._taken
-        self._abandon_move()
+        if self._under_way is not None and self._under_way.obstacles is None:
+            self._under_way.made = time.monotonic()
+        self._halt()
         self._stopped = response.success = True
         response.message = "Stopped until ~/resume is called."
         self.get_logger().warning(response.message)
@@ -133,50 +111,78 @@ class ArmNode(Node):
         self._stopped, response.success = False, True
         return response
 
-    def _abandon_move(self) -> None:
+    def _halt(self, cause: str = "") -> None:
         if self._move is not None:
             self._driver.halt()
             self._move.close()
-            self._move = None
+            if cause:
+                self.get_logger().warning(f"Halted: {cause}.")
+        self._move = self._under_way = self._driver.path = None
 
     def _tick(self) -> None:
-        if self._move is None and self._wanted is not None and self._may_start():
-            self._taken, self._wanted = self._wanted, None
-            self._move = self._driver.move(self._taken)
+        request = self._orders.standing(self._under_way)
+        if request is not self._under_way:
+            self._halt("the view is no longer asked for")
+        elif self._orders.have_new_obstacles and self._driver.is_blocked():
+            self._halt("an obstacle is on the path")
+        self._orders.have_new_obstacles = False
+        if self._move is None and self._may_start(request, self._driver.keep_halted()):
+            assert request is not None
+            self._under_way, self._move = request, self._carry_out(request)
         if self._move is not None:
             self._advance(self._move)
         self._publish_state()
 
-    def _may_start(self) -> bool:
-        if self._stopped or abs(seconds_now(self) - self._asked_at) < OBSTACLE_DELAY:
+    def _may_start(self, request: Request | None, is_halting: bool) -> bool:
+        if (
+            self._stopped
+            or not request
+            or request.is_served
+            or time.monotonic() < request.not_before
+        ):
             return False
         awaited = ""
-        if self._listener and self._listener.age > STALE:
+        if is_halting:
+            awaited = "the halted move to end"
+        elif self._listener and self._listener.age > STALE:
             awaited = f"joint_states that name {', '.join(self.arm.chain.names)}"
-        elif not self._knows_obstacles and self.count_publishers(
-            self.resolve_topic_name("obstacles")
-        ):
+        elif self._orders.lacks_obstacles(request):
             awaited = "obstacles"
         if awaited:
-            self.get_logger().warning(f"Waiting for {awaited}.", throttle_duration_sec=5.0)
+            self.get_logger().info(f"Waiting for {awaited}.", throttle_duration_sec=QUIET)
         return not awaited and (self._listener is None or self._listener.still_for > SETTLE)
 
+    def _carry_out(self, request: Request) -> Move:
+        if self.arm.is_trapped:
+            raise MoveError(TRAPPED)
+        yield from self._driver.move(request.pose)
+        request.is_served = True
+        done = "Planned a move; set execute:=true to run it." if self._plans_only else "Arrived."
+        self.get_logger().info(done)
+
     def _advance(self, move: Move) -> None:
+        request = self._under_way
+        assert request is not None
         try:
             next(move)
         except StopIteration:
             self._move = None
-            done = (
-                "Planned a move; set execute:=true to run it." if self._plans_only else "Arrived."
-            )
-            self.get_logger().info(done)
+            self._halt()
         except MoveError as error:
-            self._abandon_move()
+            self._halt()
+            request.not_before = time.monotonic() + RETRY
+            if isinstance(error, SetupError):
+                self.get_logger().error(f"The arm cannot move: {error}.")
+                return
             self.get_logger().warning(f"The move failed: {error}.")
-            if self._wanted is None:
-                self._failed_at = seconds_now(self)
-                if self._reject.service_is_ready():
-                    self._reject.call_async(Trigger.Request())
+            self._give_up(request)
+
+    def _give_up(self, request: Request) -> None:
+        """Reject a view that is still the one asked for. A lone `next_view` is not tried again."""
+        if self._orders.standing(request) is request and self._reject.service_is_ready():
+            self._reject.call_async(Trigger.Request())
+        if request.obstacles is None:
+            request.made = -math.inf
 
     def _publish_state(self) -> None:
         header = header_now(self, self.settings.fixed_frame)
@@ -190,7 +196,7 @@ class ArmNode(Node):
 
 
 def main() -> int:
-    return run_node(ArmNode)
+    return run_node(ArmNode, ArmNode.wind_down)
 
 
 if __name__ == "__main__":

@@ -31,5 +31,8 @@ class ArmNodeSettings(SettingsGroup):
     patience: float = setting(
         3.0, "A move fails when a server is silent, or the arm stalls, for so long (s)", 0.1, 600.0
     )
+    request_timeout: float = setting(
+        0.5, "A move halts when view_request has been silent for so long (s)", 0.2, 60.0
+    )
     goal_tolerance: float = setting(0.005, "A joint this near its goal has arrived (rad)", 1e-5, 1)
     path_tolerance: float = setting(0.05, "A joint this far off its path fails it (rad)", 1e-4, 10)
