@@ -17,7 +17,7 @@ from benchmarks.queries import Query, Shot, bunny_mesh, bunny_scans, real_frames
 from benchmarks.shapes import generated_shapes, stretched, turned_shapes
 from ipoly_ros.errors import InputError
 from ipoly_ros.geometry.camera import Camera
-from ipoly_ros.geometry.poses import invert, make_pose, to_motions, transform_points
+from ipoly_ros.geometry.poses import invert, make_pose, to_motions
 from ipoly_ros.recognition.belief import recognize
 from ipoly_ros.recognition.metrics import REAL, STEREO
 from ipoly_ros.recognition.models.enrolment import enroll
@@ -65,9 +65,7 @@ def judge(library: Library, query: Query, scanned: bool = True) -> Outcome:
     if result.label != query.name:
         return Outcome(query.name, result, seconds)
     model = library[query.name]
-    truth = _nearest_equivalent(model, query.pose, result.pose)
-    error = np.r_[truth[:3, 3] - result.pose[:3, 3], to_motions(truth @ invert(result.pose))[:3]]
-    centres = [transform_points(pose, model.centre) for pose in (truth, result.pose)]
+    error, shift = pose_error(model, result.pose, query.pose)
     return Outcome(
         query.name,
         result,
@@ -75,15 +73,18 @@ def judge(library: Library, query: Query, scanned: bool = True) -> Outcome:
         (REAL if scanned else STEREO).holds(model.mesh, result.pose, query.pose),
         error @ np.linalg.solve(result.covariance, error) < chi2.ppf(0.95, 6),
         model.symmetry.kind == "none",
-        np.linalg.norm(centres[0] - centres[1]),
+        shift,
         np.linalg.norm(error[3:]),
     )
 
 
-def _nearest_equivalent(model: Model, truth: np.ndarray, estimate: np.ndarray) -> np.ndarray:
+def pose_error(model: Model, estimate: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, float]:
+    """Return the error in a covariance's terms, and the shift of the centre, up to symmetry."""
     centring = make_pose(None, -model.centre)
     nearest = model.symmetry.nearest((centring @ invert(truth))[None], invert(estimate))[0]
-    return invert(nearest) @ centring
+    truth = invert(nearest) @ centring
+    error = np.r_[truth[:3, 3] - estimate[:3, 3], to_motions(truth @ invert(estimate))[:3]]
+    return error, float(np.linalg.norm((truth - estimate) @ (*model.centre, 1)))
 
 
 def calibration_error(outcomes: list[Outcome]) -> float:

@@ -104,7 +104,7 @@ def trays(
     scale: float = 1.0,
     each: int = ON_A_TRAY,
 ) -> Iterator[Shot]:
-    """Yield tables with `each` dropped parts that lie apart, until there have been `views` parts."""
+    """Yield tables with `each` dropped parts that lie apart, up to `views` parts in all."""
 
     def tray(chosen: dict[str, Mesh], rng: np.random.Generator) -> Shot:
         usual = [Mesh(mesh.vertices / scale, mesh.triangles) for mesh in chosen.values()]

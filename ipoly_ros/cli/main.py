@@ -25,6 +25,7 @@ COMMANDS = {
     "recognize": "name the objects in clouds, contours, depth images, BOP scenes or bags",
     "evaluate": "score recognition against a BOP scene's ground truth",
     "simulate": "run the active loop on meshes at random poses",
+    "calibrate": "find the error of the camera's mount from a recording of an enrolled part",
     "fit": "fit an implicit polynomial to points",
     "quadric": "fit and classify quadric patches",
     "inspect": "say what was read from files",
