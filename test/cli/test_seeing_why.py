@@ -66,7 +66,6 @@ def test_one_frame_is_drawn_to_a_file_and_several_to_a_folder(ipoly, samples, tm
 
 
 def test_the_viewer_gets_the_points_and_each_model_in_place(library):
-    pytest.importorskip("open3d")
     pose, T_world_sensor = make_pose(translation=(0, 0, 0.4)), make_pose(translation=(1, 0, 0))
     points = transform_points(pose, library["mug"].points)
     result = Result("recognized", (Candidate("mug", 1.0, T_world_sensor @ pose),))

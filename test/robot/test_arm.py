@@ -1,4 +1,4 @@
-"""Kinematics, clearance and paths, against the URDF library and an independent solver."""
+"""Kinematics, clearance and paths, against the URDF library and published figures."""
 
 from dataclasses import replace
 
@@ -8,7 +8,13 @@ import trimesh
 from scipy.spatial import cKDTree
 
 from ipoly_ros.errors import InputError, SettingsError
-from ipoly_ros.geometry.poses import look_at, rotation_about, sphere_directions, transform_points
+from ipoly_ros.geometry.poses import (
+    look_at,
+    make_pose,
+    rotation_about,
+    sphere_directions,
+    transform_points,
+)
 from ipoly_ros.robot.arm import Arm
 from ipoly_ros.robot.balls import LEAVES, cover
 from ipoly_ros.robot.description import BUILT_IN, read_description
@@ -67,11 +73,16 @@ def leaves(arm, frame):
     return body.trees[body.owners == frame, LEAVES:].reshape(-1, 4)
 
 
-def test_ur5e_agrees_with_an_independent_model(arm):
-    ur5e = pytest.importorskip("ur_analytic_ik").ur5e
-    tool, base = arm.description.robot.link_map["tool0"], rotation_about((0, 0, 1), np.pi)
+def test_ur5e_agrees_with_its_published_denavit_hartenberg_table(arm):
+    offsets, lengths = (0.1625, 0, 0, 0.1333, 0.0997, 0.0996), (0, -0.425, -0.3922, 0, 0, 0)
+    twists = np.pi / 2 * np.array([1, 0, 0, 1, -1, 0])
+    tool = arm.description.robot.link_map["tool0"]
     for joints in arm.chain.random(np.random.default_rng(0), 5):
-        assert np.allclose(link_poses(arm, joints)[tool], base @ ur5e.forward_kinematics(*joints))
+        pose = rotation_about((0, 0, 1), np.pi)
+        for angle, d, a, twist in zip(joints, offsets, lengths, twists, strict=True):
+            link = make_pose(rotation_about((1, 0, 0), twist)[:3, :3], (a, 0, d))
+            pose = pose @ rotation_about((0, 0, 1), angle) @ link
+        assert np.allclose(link_poses(arm, joints)[tool], pose, atol=1e-6)
 
 
 def test_ur5e_has_the_published_stretch(arm):
