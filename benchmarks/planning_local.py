@@ -20,17 +20,18 @@ from ipoly_ros.simulation.solids import ball
 
 NARROW = RangefinderSettings(width=120, height=120, field_of_view=0.12)
 NARROW_BUDGET = 150
+VARIANCE_LIMIT = 1e-6
 PROBE_BUDGET = 1000
 SPHERE_VARIANCE = 0.02
 """The paper's noise variance, and also its limit on the variance of the coefficients."""
 
 
 def narrow_run(model: Model, mesh: Mesh, planner: str, seed: int) -> Outcome:
-    """Count the views until the variance over the true surface is below the default limit.
+    """Count the views until the variance over the true surface is below 1 mm².
 
     The library is empty, so the planner knows nothing of the shape but what it has seen.
     """
-    limit = Settings().stop.variance
+    limit = VARIANCE_LIMIT
     changes = {"planning.planner": planner, "planning.seed": seed, "planning.max_step": 0.25}
     changes |= {"stop.variance": 0.0, "stop.max_views": NARROW_BUDGET, "perception.support": "none"}
     loop = Loop(Library([]), Settings().updated(changes))
@@ -46,7 +47,7 @@ def narrow_run(model: Model, mesh: Mesh, planner: str, seed: int) -> Outcome:
 
 def probe_run(model: Model, mesh: Mesh, planner: str, seed: int) -> Outcome:
     """Count a probe's measurements until the variance over the true surface is below the limit."""
-    limit = Settings().stop.variance
+    limit = VARIANCE_LIMIT
     changes = {"stop.variance": 0.0, "planning.probe.max_contacts": PROBE_BUDGET}
     loop, trial = _probe_trial(Library([]), mesh, planner, seed, changes)
     truth = Patches(model.points[:512], model.normals[:512], 1.0).transformed(trial.T_world_model)

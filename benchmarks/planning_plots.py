@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks.planning_local import SPHERE_VARIANCE, SphereRun
+from benchmarks.planning_local import SPHERE_VARIANCE, VARIANCE_LIMIT, SphereRun
 from benchmarks.planning_trials import Outcomes
-from ipoly_ros.loop import Settings
 
 COLOURS = {"auto": "#0b8f63", "det": "#1f6fd0", "farthest": "#d9822b", "random": "#888888"}
 
@@ -20,7 +19,7 @@ def uncertainty(outcomes: Outcomes, title: str, path: Path) -> None:
     figure = Figure(figsize=(9.5, 3.4), dpi=100, layout="constrained")
     falling, ended = figure.subplots(1, 2)
     last = int(np.percentile([run.views for run in outcomes["random"]], 75)) + 1
-    _variances(falling, outcomes, last, Settings().stop.variance, 1e6)
+    _variances(falling, outcomes, last, VARIANCE_LIMIT, 1e6)
     falling.set(title=title, xlabel="views", ylabel="largest variance (mm²)")
     for planner, colour in COLOURS.items():
         views, steps = np.array([run.views for run in outcomes[planner]]), np.arange(1, last + 1)

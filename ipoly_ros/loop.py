@@ -4,67 +4,29 @@ from __future__ import annotations
 
 import itertools
 import time
-from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
-from ipoly_ros.errors import InputError
-from ipoly_ros.estimation.posterior.views import PosteriorSettings
-from ipoly_ros.geometry.view import Frame, View
-from ipoly_ros.perception.extract import PerceptionSettings, extract_views
-from ipoly_ros.planning.camera.candidates import (
-    REPEAT_ANGLE,
-    REPEAT_DISTANCE,
-    Reachable,
-    allowed,
-    candidate_poses,
-    close_poses,
-    distances_between,
-    is_too_close,
-    within_reach,
-)
-from ipoly_ros.planning.camera.planners import score
-from ipoly_ros.planning.camera.prediction import Prediction, predict
-from ipoly_ros.planning.probe.lines import Lines
-from ipoly_ros.planning.probe.run import ProbeRun
-from ipoly_ros.planning.settings import PlanningSettings, StopSettings
-from ipoly_ros.planning.status import Status, ViewHistory
-from ipoly_ros.planning.stop import Reason, shape_is_known, verdict
-from ipoly_ros.planning.visibility import Sight, optical_pose
-from ipoly_ros.recognition.belief import RecognitionSettings
-from ipoly_ros.recognition.methods.registry import METHODS, make_belief
+from ipoly_ros.geometry.sensor import SAME_VIEW
+from ipoly_ros.geometry.view import Frame
+from ipoly_ros.geometry.viewpoint import require_viewpoint
+from ipoly_ros.loop_settings import Settings
+from ipoly_ros.perception.extract import extract_views
+from ipoly_ros.perception.obstacles import IsRobot, ObstacleMap
+from ipoly_ros.planning.camera.candidates import Reachable
+from ipoly_ros.planning.camera.planner import CameraPlanner
+from ipoly_ros.planning.notices import Notices
+from ipoly_ros.planning.planner import Planner
+from ipoly_ros.planning.probe.planner import ProbePlanner
+from ipoly_ros.planning.status import Status
+from ipoly_ros.planning.stop import overall
 from ipoly_ros.recognition.models.library import Library
-from ipoly_ros.settings import SettingsGroup, setting
-from ipoly_ros.tracking.association import (
-    assign,
-    continues,
-    has_changed,
-    is_gone,
-    is_part_of,
-    joined,
-)
-from ipoly_ros.tracking.track import Track
+from ipoly_ros.tracking.association import Matches
+from ipoly_ros.tracking.history import ViewHistory
+from ipoly_ros.tracking.track import Reason, Track
+from ipoly_ros.tracking.tracker import Tracker
 
 __all__ = ["Loop", "Settings", "Status", "Track"]
-
-DISAGREEMENT = 0.5
-"""Views earn a warning if they disagree by this share of the stated pose error.
-
-Only a part of a hand-eye error shows as disagreement; the rest moves all views alike.
-"""
-
-
-@dataclass(frozen=True)
-class Settings(SettingsGroup):
-    """Every setting of the loop, in groups."""
-
-    method: str = setting("cascade", "The recognition method.", choices=tuple(METHODS))
-    recognition: RecognitionSettings = field(default_factory=RecognitionSettings)
-    perception: PerceptionSettings = field(default_factory=PerceptionSettings)
-    posterior: PosteriorSettings = field(default_factory=PosteriorSettings)
-    planning: PlanningSettings = field(default_factory=PlanningSettings)
-    stop: StopSettings = field(default_factory=StopSettings)
 
 
 class Loop:
@@ -74,205 +36,144 @@ class Loop:
         library: The objects that can be recognised.
         settings: Of every stage.
         reachable: Given poses (n, 4, 4), says which the sensor can reach.
+        is_robot: Given points (n, 3), says which are on the robot, and so are no obstacles.
 
     Attributes:
-        status: What the last call returned.
-        support: The plane (a, b, c, d) that the objects stand on, once one has been seen.
+        status: What the last call returned. It is the same object for as long as nothing changes.
+        obstacles: All that has been measured above the support.
         seconds: The wall time of the last update.
     """
 
-    def __init__(
-        self, library: Library, settings: Settings | None = None, reachable: Reachable | None = None
-    ) -> None:
-        self.library, self.settings, self.reachable = library, settings or Settings(), reachable
-        self.seconds = 0.0
-        self._ids = itertools.count(1)
-        self.reset()
+    status: Status
+    obstacles: ObstacleMap
+    _tracker: Tracker
+    _camera: CameraPlanner
+    _notices: Notices
+    _has_data: bool
 
-    def reset(self) -> None:
-        """Forget everything, and begin a new run."""
-        self.status = Status()
-        self.support: np.ndarray | None = None
-        self._tracks: list[Track] = []
-        self._history = ViewHistory()
-        self._may_come_close = not self.settings.planning.standoff
-        self._rng = np.random.default_rng(self.settings.planning.seed)
-        self._probe: ProbeRun | None = None
-        if self.settings.planning.sensor == "probe":
-            self._probe = self._probe_run()
+    def __init__(
+        self,
+        library: Library,
+        settings: Settings | None = None,
+        reachable: Reachable | None = None,
+        is_robot: IsRobot | None = None,
+    ) -> None:
+        self.library, self.settings = library, settings or Settings()
+        self.reachable, self.is_robot = reachable, is_robot
+        self.seconds, self._ids = 0.0, itertools.count(1)
+        self.reset()
 
     def update(self, frame: Frame) -> Status:
         """Take in one frame. An unusable one raises InputError, and changes nothing."""
         start = time.perf_counter()
-        self.status = self._probe.update(frame) if self._probe else self._look(frame)
+        if self._touch(frame) if self._probe else self._look(frame):
+            self._plan()
         self.seconds = time.perf_counter() - start
         return self.status
 
-    def reject_view(self) -> Status:
-        """Give up `next_view` for the rest of the run, and plan again."""
-        if self._probe is not None:
-            self.status = self._probe.reject_view()
-        elif self.status.next_view is not None:
-            self._history.rejected.append(self.status.next_view)
-            self._plan()
-        return self.status
-
-    def _look(self, frame: Frame) -> Status:
-        views = self._views_of(frame)
-        pose, sight = optical_pose(frame, views), Sight.of(frame, self.settings.planning)
-        changed = self._follow(views, frame, pose, sight)
-        if not self._tracks:
-            if changed:
-                self.reset()
-            return self.status
-        self.support = next((v.support for v in views if v.support is not None), self.support)
-        if self.status.done and any(not track.looks for track in self._tracks):
+    def _look(self, frame: Frame) -> bool:
+        """Observe, associate, and update each object's belief and Psi. Say if anything changed."""
+        require_viewpoint(frame, self._tracker.sensor.max_range)
+        matches = self._observe(frame)
+        had_data, self._has_data = self._has_data, matches.image.has_data
+        if had_data and not self._has_data:  # One blank frame is a dropout, and says nothing.
+            return False
+        changes = self._tracker.update(matches)
+        self.obstacles.update(frame, self.support)
+        self._notices.review(self._tracks, changes.restarted, self._tracker.sensor)
+        if self.status.done and changes.is_rearranged:
             self._history = ViewHistory()
-        if self._record(pose) or changed:
-            self._sight = sight
-            if self._may_come_close and self._tracks[0].result.label:
-                self._may_come_close = not is_too_close(pose, self._tracks[0].expected, views)
-            self._plan()
-        return self.status
+            self._camera.reopen(self._tracks)
+        if not self._tracks:
+            return self._report_empty()
+        is_new_view = self._history.visit(matches.image.pose, self._tracker.sensor.distance)
+        is_blocked = not self._camera.is_clear(self.status.candidates[:1], self._tracks).all()
+        return is_new_view or changes.is_updated or changes.is_rearranged or is_blocked
 
-    def _views_of(self, frame: Frame) -> list[View]:
-        """Segment a frame, with the help of what is known. A repeat needs no new search."""
-        known = [track.result.candidates[0] for track in self._tracks if track.result.label]
-        search = not self._history.repeats(frame.T_world_sensor, REPEAT_DISTANCE, np.pi)
-        perception = self.settings.perception
-        return extract_views(frame, perception, self.library, self.support, known, search)
-
-    def _new_track(self) -> Track:
-        settings = self.settings
-        new_belief = partial(make_belief, settings.method, self.library, settings.recognition)
-        return Track(self.library, new_belief, settings.posterior)
-
-    def _probe_run(self) -> ProbeRun:
-        settings = self.settings
-        track = self._new_track()
-        track.id = next(self._ids)
-        level = settings.perception.support == "level"
-        floor = settings.perception.table_height if level else -np.inf
-        lines = Lines(settings.planning, floor, self.reachable)
-        return ProbeRun(
-            track, settings.planning, settings.stop, settings.recognition.confidence, lines
-        )
-
-    def _follow(self, views: list[View], frame: Frame, pose: np.ndarray, sight: Sight) -> bool:
-        """Bring the tracks up to date with a frame's views, and return whether any changed."""
-        owned, strays, afresh = self._share_out(views, frame, pose, sight)
-        missed = [track for track in self._tracks if track not in owned]
-        gone = [track for track in missed if is_gone(track, frame)]
-        if len(strays) == len(gone) == 1:
-            afresh.add(gone[0])
-            owned[gone.pop()] = strays.pop()
-        elif len(strays) == len(missed) == 1 and continues(strays[0], missed[0], pose, sight):
-            owned[missed[0]] = strays.pop()
-        changes = [
-            _offer(track, view, pose, sight, track in afresh) for track, view in owned.items()
-        ]
-        tracks = [track for track in self._tracks if track not in gone]
-        for view in strays[: self.settings.perception.max_objects - len(tracks)]:
-            if _offer(track := self._new_track(), view, pose, sight):
-                track.id = next(self._ids)
-                tracks.append(track)
-        if any(changes) or tracks != self._tracks:
-            whole = [t for t in tracks if not any(is_part_of(t, other) for other in tracks)]
-            self._tracks = sorted(whole, key=lambda track: track.id)
-            return True
-        return False
-
-    def _share_out(
-        self, views: list[View], frame: Frame, pose: np.ndarray, sight: Sight
-    ) -> tuple[dict[Track, View], list[View], set[Track]]:
-        """Return each track's view, the views of no track, and the tracks that must start again.
-
-        An unknown object that falls into pieces, one of them recognisable, was several objects.
-        """
-        assigned, strays = assign(views, self._tracks)
-        owned, afresh = {}, set()
-        repeat = self._history.repeats(pose, REPEAT_DISTANCE, REPEAT_ANGLE)
-        for track, pieces in assigned.items():
-            doubtful = len(pieces) > 1 and track.result.state == "unknown" and not repeat
-            several = doubtful and any(self._is_recognisable(p, pose, sight) for p in pieces)
-            owned[track] = pieces[0] if several else joined(pieces)
-            strays += pieces[1:] if several else []
-            if several or has_changed(track, owned[track], frame):
-                afresh.add(track)
-        return owned, strays, afresh
-
-    def _is_recognisable(self, view: View, pose: np.ndarray, sight: Sight) -> bool:
-        track = self._new_track()
-        return _offer(track, view, pose, sight) and track.result.state == "recognized"
-
-    def _record(self, pose: np.ndarray) -> bool:
-        """Note where the sensor is, and return whether that makes a new view."""
-        is_new = not self._history.repeats(pose, REPEAT_DISTANCE, REPEAT_ANGLE)
-        if is_new:
-            self._history.visit(pose)
-        for track in self._tracks:
-            if is_new or not track.looks:
-                track.looks.append(pose)
-        return is_new
+    def _touch(self, frame: Frame) -> bool:
+        """Update the one object's belief and Psi by a contact. Say if anything changed."""
+        assert self._probe is not None
+        return not self.status.done and self._probe.take(frame, self._history)
 
     def _plan(self) -> None:
-        """Apply the stop rule to each object, and rank the views for those that are open."""
-        planning, path = self.settings.planning, np.array(self._history.path)
-        poses = self._candidates(path)
-        predictions = predict(self._tracks, poses, self._sight)
-        for prediction in predictions:
-            prediction.track.variance = float(prediction.variances[0])
-            prediction.track.reason = self._reason(prediction)
-        wanting = [prediction for prediction in predictions if prediction.track.reason is None]
-        gains, near = np.empty(0), np.empty(0, int)
-        if wanting:
-            gains = score(wanting, path, planning, self.settings.stop, self._rng)
-            steps = distances_between(poses, path[-1:])[:, 0]
-            near = np.flatnonzero(steps <= max(planning.max_step, steps.min()))
-        self.status = self._history.status(self._tracks, poses[near], gains[near], self._warnings())
+        """Apply the stop rule to each object, and rank the poses that could come next."""
+        poses, gains = self._planner.plan(self._tracks, self._history)
+        self._tracker.rank()
+        best_first, history = np.argsort(-gains, kind="stable"), self._history
+        self.status = Status(
+            tracks=tuple(self._tracks),
+            reason=overall(track.reason for track in self._tracks),
+            candidates=poses[best_first],
+            gains=gains[best_first],
+            views=history.views,
+            travel=history.travel,
+            path=np.array(history.path),
+            warnings=self._notices.take(),
+            obstacle_map=self.obstacles,
+        )
 
-    def _candidates(self, path: np.ndarray) -> np.ndarray:
-        """Return where the sensor may go. It comes close only to a shape that is no guess."""
-        planning, surfaces = self.settings.planning, [track.expected for track in self._tracks]
-        poses = candidate_poses(surfaces, path[-1], self.support, self._sight)
-        outline = self._tracks[0].outline() if len(surfaces) == 1 else None
-        if outline is not None and self._may_come_close:
-            poses = np.concatenate([poses, close_poses(poses, outline, self._sight)])
-        poses = poses[allowed(poses, [*self._history.rejected, *path], planning)]
-        return within_reach(poses, self.reachable)[0]
+    def reject_view(self) -> Status:
+        """Give up `next_view` for the rest of the run, and plan again."""
+        if self.status.next_view is not None:
+            self._planner.reject(self.status.next_view)
+            self._plan()
+        return self.status
 
-    def _reason(self, prediction: Prediction) -> Reason | None:
-        stop, confidence = self.settings.stop, self.settings.recognition.confidence
-        reason = verdict(prediction.track.belief.result, prediction.variances, stop, confidence)
-        if reason and not (reason == "unknown" and self._goes_round(prediction)):
-            return reason
-        if not prediction.has_more_to_show(not shape_is_known(prediction.variances, stop)):
-            return "nothing left to see"
-        return "out of budget" if self._history.views >= stop.max_views else None
+    def give_up_views(self) -> Status:
+        """Take the camera as fixed until the next reset, which ends the run with what is known."""
+        self._camera.is_fixed = True
+        if self._probe is None and self.status.next_view is not None:
+            self._plan()
+        return self.status
 
-    def _goes_round(self, prediction: Prediction) -> bool:
-        """A lone stranger may be saved, and is then known only from the sides that were seen."""
-        stop = self.settings.stop
-        may_go_on = stop.rule == "both" and self._history.views < stop.max_views
-        return may_go_on and len(self._tracks) == 1 and prediction.has_unseen_side
+    def reset(self) -> None:
+        """Forget everything, and begin a new run."""
+        settings, confidence = self.settings, self.settings.recognition.confidence
+        self._history, self._notices, self._has_data = ViewHistory(), Notices(), True
+        self.obstacles = ObstacleMap(settings.perception, self.is_robot)
+        self.status = Status(obstacle_map=self.obstacles)
+        self._tracker = Tracker(
+            settings.track_maker(self.library), settings.sensor_model(), self._ids
+        )
+        rules = settings.planning, settings.stop, confidence, self._tracker
+        self._camera = CameraPlanner(*rules, self.obstacles, self.reachable)
+        self._probe: ProbePlanner | None = None
+        if settings.planning.sensor == "probe":
+            self._probe = ProbePlanner(*rules, settings.perception, self.reachable)
+        self._planner: Planner = self._probe or self._camera
+        self._searched_from: np.ndarray | None = None
 
-    def _warnings(self) -> list[str]:
-        lines, limit = [], DISAGREEMENT * max(self.settings.recognition.pose_error, 0.001)
-        for track in self._tracks:
-            apart = track.belief.disagreement if track.result.state == "recognized" else 0.0
-            if track.restarted:
-                lines.append(f"object {track.id} contradicts the earlier views, so it starts again")
-            elif apart > limit:
-                lines.append(
-                    f"views of object {track.id} disagree by {apart * 1000:.1f} mm; "
-                    "check the hand-eye calibration"
-                )
-        return lines
+    @property
+    def support(self) -> np.ndarray | None:
+        """The plane (a, b, c, d) that the objects stand on, once one has been seen."""
+        return self._tracker.support
 
+    @property
+    def _tracks(self) -> list[Track]:
+        return self._tracker.tracks
 
-def _offer(track: Track, view: View, pose: np.ndarray, sight: Sight, afresh: bool = False) -> bool:
-    """Update a track, passing over a view that shows too little of its object."""
-    try:
-        return track.update(view, pose, sight, afresh)
-    except InputError:
+    def _observe(self, frame: Frame) -> Matches:
+        """Find the objects, and their tracks. A scene that is as it was needs no new search."""
+        known = [t.belief.result.candidates[0] for t in self._tracks if t.belief.result.label]
+        perception, sensor = self.settings.perception, self._tracker.sensor
+        here, last = frame.T_world_sensor, self._searched_from
+        is_familiar = last is not None and sensor.parallax(here[None], last[None]) < SAME_VIEW
+        for search in (False, True) if is_familiar and self._tracks else (True,):
+            views = extract_views(frame, perception, self.library, self.support, known, search)
+            matches = self._tracker.associate(views, frame)
+            if not (has_news := matches.has_news):
+                break
+        if search:  # While things keep moving, the first pass would only be wasted.
+            self._searched_from = None if has_news and self._tracks else here
+        if len(views) >= perception.max_objects:
+            line = f"a frame shows {len(views)} objects or more: raise perception.max_objects"
+            self._notices.add("max_objects", f"{line}, or the rest go unreported")
+        return matches
+
+    def _report_empty(self) -> bool:
+        """A frame with no object is an answer, unless it holds no measurement at all."""
+        reason: Reason | None = "nothing there" if self._has_data else None
+        if self.status.tracks or self.status.reason != reason:
+            self.status = Status(reason=reason, obstacle_map=self.obstacles)
+            self._history = ViewHistory()
         return False

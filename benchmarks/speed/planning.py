@@ -19,10 +19,9 @@ from ipoly_ros.geometry.poses import look_at, random_rotation
 from ipoly_ros.geometry.view import View
 from ipoly_ros.kernels import kernel
 from ipoly_ros.loop import Loop, Settings
-from ipoly_ros.planning.camera.candidates import candidate_poses
-from ipoly_ros.planning.camera.planners import score
+from ipoly_ros.planning.camera.candidates import candidate_poses, target_of
+from ipoly_ros.planning.camera.criteria import score
 from ipoly_ros.planning.camera.prediction import predict
-from ipoly_ros.planning.visibility import Sight
 from ipoly_ros.simulation.rangefinder import Rangefinder, RangefinderSettings
 from ipoly_ros.simulation.run import Trial, explore
 
@@ -75,13 +74,14 @@ def _score(data: Path, meshes: list[Mesh]) -> Iterator[Row]:
     for seed, mesh in enumerate(meshes):
         trial = _trial(mesh, seed)
         loop, frame = Loop(ycb_library(data), settings), trial.sensor.capture(trial.start)
-        status, sight = loop.update(frame), Sight.of(frame, settings.planning)
+        status = loop.update(frame)
+        sensor = settings.sensor_model().after(frame, status.tracks[0].views)
 
-        def plan(loop=loop, status=status, sight=sight) -> np.ndarray:
-            poses = candidate_poses(
-                [status.tracks[0].expected], status.path[0], loop.support, sight
-            )
-            predictions = predict(status.tracks, poses, sight)
+        def plan(loop=loop, status=status, sensor=sensor) -> np.ndarray:
+            (track,), here = status.tracks, status.path[0]
+            around = [target_of(track)], [track.expected.points]
+            poses = candidate_poses(*around, here, loop.support, sensor, settings.planning)
+            predictions = predict(status.tracks, status.tracks, poses, sensor)
             score(
                 predictions, status.path, settings.planning, settings.stop, np.random.default_rng(0)
             )

@@ -178,6 +178,7 @@ class Fusion:
 
     def findings(self) -> list[Finding]:
         """Return a result for each object."""
+        found: list[tuple[int | None, Any, list[View]]]
         found = [(key, belief, self._views[key]) for key, belief in self._beliefs.items()]
         if self._recognizer.args.segment and self._fields["frames"]:
             found = [(track.id, track.belief, track.views) for track in self._loop.status.tracks]

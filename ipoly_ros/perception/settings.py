@@ -35,7 +35,7 @@ class PerceptionSettings(SettingsGroup):
     max_size: float = setting(
         0.36, "Anything larger than this, and than the library's objects, is scenery (m)", 0.01
     )
-    max_objects: int = setting(32, "The most objects taken from a frame, largest first", 1, 1000)
+    max_objects: int = setting(1000, "The most objects taken from a frame, largest first", 1, 1000)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -10,6 +10,11 @@ from ipoly_ros.settings import SettingsGroup, setting
 PLANNERS = ("auto", "det", "identity", "volume", "variance", "farthest", "random")
 STOP_RULES = ("both", "variance", "confidence", "volume")
 USUAL_STANDOFF = 0.4
+BY_SIZE = -1.0
+SHAPE_SHARE = 0.02
+"""Unless a limit is set, a surface must be known to this share of its object's RMS radius."""
+VOLUME_SHARE = 0.06
+"""The geometric mean of the principal variances is about this share of the largest."""
 _FAR = 1e7
 
 
@@ -30,12 +35,16 @@ class PlanningSettings(SettingsGroup):
     """How the next view is chosen, and where the sensor may go."""
 
     planner: str = setting("auto", "The criterion for the next view.", choices=PLANNERS)
-    sensor: str = setting("camera", "The kind of sensor.", choices=("camera", "probe"))
+    sensor: str = setting(
+        "camera",
+        "The kind of sensor; `fixed` is a camera that never moves.",
+        choices=("camera", "fixed", "probe"),
+    )
     candidates: int = setting(200, "Directions that are scored after each view.", 8, 2000)
     standoff: float = setting(
         0.0,
-        f"Distance from the sensor to where it aims (m). 0 means {USUAL_STANDOFF}, or less from a "
-        "lone object of the library.",
+        "Distance from the sensor to where it aims (m). 0: as near as the objects' size and the "
+        "sensor's range allow.",
         0.0,
         100.0,
     )
@@ -64,12 +73,12 @@ class PlanningSettings(SettingsGroup):
         corners = zip(self.workspace_min, self.workspace_max, strict=True)
         if any(low >= high for low, high in corners):
             raise SettingsError("workspace_min must be below workspace_max on every axis")
-        if max(self.min_range, self.usual_standoff) >= self.max_range:
+        if max(self.min_range, self.standoff) >= self.max_range:
             raise SettingsError("min_range and standoff must be below max_range")
 
     @property
     def usual_standoff(self) -> float:
-        """The distance from the sensor to where it aims, but for close views (m)."""
+        """The stand-off, or one that suits most cameras: for a first view, with nothing known."""
         return self.standoff or USUAL_STANDOFF
 
 
@@ -80,8 +89,39 @@ class StopSettings(SettingsGroup):
     rule: str = setting(
         "both", "What must hold; `both` is `variance` and `confidence`.", choices=STOP_RULES
     )
-    variance: float = setting(1e-6, "Limit on the largest coefficient variance (m^2).", 0.0)
+    variance: float = setting(
+        BY_SIZE,
+        "Limit on the largest coefficient variance (m^2). -1: (2% of the object's radius)^2, or "
+        "what the allowed views can give.",
+        BY_SIZE,
+    )
     volume: float = setting(
-        6e-8, "Limit on the uncertainty volume, as the geometric mean variance (m^2).", 0.0
+        BY_SIZE,
+        "Limit on the uncertainty volume, as the geometric mean variance (m^2). -1: by the "
+        "object's size.",
+        BY_SIZE,
     )
     max_views: int = setting(20, "The budget of views.", 1, 1000)
+    parts: int = setting(
+        0, "End as soon as this many parts are recognized, and look only for that. 0: all.", 0, 1000
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if any(BY_SIZE < limit < 0 for limit in (self.variance, self.volume)):
+            raise SettingsError("a limit on the variance or the volume is -1, or at least 0")
+        if self.parts and self.rule in ("variance", "volume"):
+            raise SettingsError(f"stop.parts counts recognized parts, which `{self.rule}` does not")
+
+    def variance_limit(self, scale: float) -> float:
+        """Return the limit on the variance (m²) of an object of this RMS radius."""
+        return (SHAPE_SHARE * scale) ** 2 if self.variance == BY_SIZE else self.variance
+
+    def volume_limit(self, scale: float) -> float:
+        """Return the limit on the uncertainty volume (m²) of an object of this RMS radius."""
+        return VOLUME_SHARE * (SHAPE_SHARE * scale) ** 2 if self.volume == BY_SIZE else self.volume
+
+    @property
+    def asks_what_views_can_give(self) -> bool:
+        """Whether a shape is good enough once no allowed view would add to it."""
+        return self.rule == "confidence" or (self.rule == "both" and self.variance == BY_SIZE)

@@ -1,15 +1,13 @@
-"""The state of a run, and the sensor's way through it."""
+"""The state of a run."""
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from ipoly_ros.planning.stop import Reason, overall
-from ipoly_ros.tracking.track import KEPT_LOOKS, Track
+from ipoly_ros.perception.obstacles import ObstacleMap
+from ipoly_ros.tracking.track import Reason, Track
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +22,8 @@ class Status:
         views: How many have been taken. Frames that repeat a pose are one view.
         travel: The length of the straight lines between them, in metres.
         path: Their poses (n, 4, 4).
-        warnings: What the user should know, one line each.
+        warnings: What the user should know, one line each. Each is given once in a run.
+        obstacle_map: The run's, which is live too.
     """
 
     tracks: tuple[Track, ...] = ()
@@ -35,6 +34,12 @@ class Status:
     travel: float = 0.0
     path: np.ndarray = field(default_factory=lambda: np.empty((0, 4, 4)))
     warnings: tuple[str, ...] = ()
+    obstacle_map: ObstacleMap = field(default_factory=ObstacleMap)
+
+    @property
+    def obstacles(self) -> np.ndarray:
+        """All that has been measured above the support (n, 3), tracked or not."""
+        return self.obstacle_map.points
 
     @property
     def done(self) -> bool:
@@ -45,48 +50,3 @@ class Status:
     def next_view(self) -> np.ndarray | None:
         """Where to go. None once the run has ended, and until an object has been seen."""
         return self.candidates[0] if len(self.candidates) else None
-
-
-class ViewHistory:
-    """Where the sensor has been in one run, and where it must not be sent again."""
-
-    def __init__(self) -> None:
-        self.path: deque[np.ndarray] = deque(maxlen=KEPT_LOOKS)
-        self.rejected: list[np.ndarray] = []
-        self.views, self.travel = 0, 0.0
-
-    def repeats(self, pose: np.ndarray, distance: float, angle: float) -> bool:
-        """Return whether a pose is this near to the last, in position and in optical axis."""
-        if not self.path:
-            return False
-        aligned = pose[:3, 2] @ self.path[-1][:3, 2] >= np.cos(angle) - 1e-9
-        return bool(aligned) and self._step(pose) <= distance
-
-    def visit(self, pose: np.ndarray) -> None:
-        """Count a view from this pose."""
-        self.travel += self._step(pose) if self.path else 0.0
-        self.views += 1
-        self.path.append(pose)
-
-    def status(
-        self,
-        tracks: Sequence[Track],
-        poses: np.ndarray,
-        gains: np.ndarray,
-        warnings: Sequence[str] = (),
-    ) -> Status:
-        """Return the status, with the poses ranked by their gains."""
-        ranks = np.argsort(-gains, kind="stable")
-        return Status(
-            tracks=tuple(tracks),
-            reason=overall(track.reason for track in tracks),
-            candidates=poses[ranks],
-            gains=gains[ranks],
-            views=self.views,
-            travel=self.travel,
-            path=np.array(self.path),
-            warnings=tuple(warnings),
-        )
-
-    def _step(self, pose: np.ndarray) -> float:
-        return float(np.linalg.norm(pose[:3, 3] - self.path[-1][:3, 3]))

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from ipoly_ros.estimation.posterior.patches import Patches
-from ipoly_ros.geometry.camera import DepthImage
-from ipoly_ros.geometry.poses import look_at
+from ipoly_ros.geometry.sensor import SensorModel
 from ipoly_ros.geometry.vectors import (
     Vector,
     cross,
@@ -22,89 +20,37 @@ from ipoly_ros.geometry.vectors import (
     single,
     unit,
 )
-from ipoly_ros.geometry.view import Frame, View
 from ipoly_ros.kernels import kernel, step
-from ipoly_ros.planning.settings import PlanningSettings
 
-ONWARD = 4.0
-"""Surface that was cut off is expected to go on for this many patches."""
 BUFFER = 64
 """The most cells on a side of the depth buffer that finds occlusions."""
 
 
-@dataclass(frozen=True)
-class Sight:
-    """What a sensor measures: a cone about its z axis, so that its roll does not matter."""
+def visibility(
+    sensor: SensorModel,
+    poses: np.ndarray,
+    targets: Sequence[Patches],
+    bodies: Sequence[Patches],
+    fringe: float = 0.0,
+) -> np.ndarray:
+    """Return the cosine of incidence (poses, targets), or 0 where nothing is measured.
 
-    half_angle: float
-    settings: PlanningSettings
-
-    @classmethod
-    def of(cls, frame: Frame, settings: PlanningSettings) -> Sight:
-        """Take the cone from a depth image's camera, and otherwise from the settings."""
-        if not isinstance(frame.data, DepthImage):
-            return cls(settings.field_of_view / 2, settings)
-        camera = frame.data.camera
-        slope = min(camera.width / camera.fx, camera.height / camera.fy) / 2
-        return cls(math.atan(slope), settings)
-
-    @property
-    def grazing(self) -> float:
-        """The least cosine of incidence at which surface is surely measured."""
-        return math.cos(self.settings.max_incidence)
-
-    def beyond(self, pose: np.ndarray, seen: Patches) -> Patches:
-        """Return where surface that the field of view cut off goes on, in its tangent planes.
-
-        An object that only lies at the side of the field is not taken as cut off.
-        """
-        rays = seen.points - pose[:3, 3]
-        ahead = rays @ pose[:3, 2]
-        aside = rays - ahead[:, None] * pose[:3, 2]
-        radii, rims = np.linalg.norm(aside, axis=1), ahead * math.tan(self.half_angle)
-        cut = (radii > np.maximum(rims - seen.spacing, 0.0)) & (radii < rims / 2).any()
-        normals, outward = seen.normals[cut], aside[cut] / radii[cut, None]
-        onward = outward - (outward * normals).sum(axis=1, keepdims=True) * normals
-        return Patches(seen.points[cut] + ONWARD * seen.spacing * onward, normals, seen.spacing)
-
-    def visibility(
-        self,
-        poses: np.ndarray,
-        targets: Sequence[Patches],
-        bodies: Sequence[Patches],
-        fringe: float = 0.0,
-    ) -> np.ndarray:
-        """Return the cosine of incidence (poses, targets), or 0 where nothing is measured.
-
-        A target is hidden by any of the bodies, its own among them. `fringe` (rad) widens the limit
-        on incidence.
-        """
-        sums = [np.ones(len(body)) @ body.points for body in bodies]
-        origin = np.sum(sums, axis=0) / sum(map(len, bodies))
-        wanted, blocking = _columns(targets, origin), _columns(bodies, origin)
-        eyes = np.hstack([poses[:, :3, 3] - origin, poses[:, :3, 2]])
-        radius = float(np.sqrt((blocking[:3] ** 2).sum(axis=0).max()))
-        cell = max(0.8 * min(body.spacing for body in bodies), 2.4 * radius / BUFFER)
-        limits = (
-            math.cos(self.half_angle),
-            math.cos(min(self.settings.max_incidence + fringe, 1.55)),
-            self.settings.min_range,
-            self.settings.max_range,
-        )
-        return _visibility(eyes, wanted, blocking, limits, 1.2 * radius, cell)
-
-
-def optical_pose(frame: Frame, views: Sequence[View]) -> np.ndarray:
-    """Return the sensor's pose with z forward, also for a cloud that looks along another axis."""
-    pose = frame.T_world_sensor
-    if isinstance(frame.data, DepthImage) or not views:
-        return pose
-    towards = views[0].points[len(views[0].points) // 2]
-    axis = int(np.argmax(np.abs(towards)))
-    if axis == 2 and towards[2] > 0:
-        return pose
-    eye = pose[:3, 3]
-    return look_at(eye, eye + np.sign(towards[axis]) * pose[:3, axis], pose[:3, 2])
+    A target is hidden by any of the bodies, its own among them. `fringe` (rad) widens the limit on
+    incidence.
+    """
+    sums = [np.ones(len(body)) @ body.points for body in bodies]
+    origin = np.sum(sums, axis=0) / sum(map(len, bodies))
+    wanted, blocking = _columns(targets, origin), _columns(bodies, origin)
+    eyes = np.hstack([poses[:, :3, 3] - origin, poses[:, :3, 2]])
+    radius = float(np.sqrt((blocking[:3] ** 2).sum(axis=0).max()))
+    cell = max(0.8 * min(body.spacing for body in bodies), 2.4 * radius / BUFFER)
+    limits = (
+        math.cos(sensor.half_angle),
+        math.cos(min(sensor.max_incidence + fringe, 1.55)),
+        float(sensor.min_range),
+        float(sensor.max_range),
+    )
+    return _visibility(eyes, wanted, blocking, limits, 1.2 * radius, cell)
 
 
 def _columns(sets: Sequence[Patches], origin: np.ndarray) -> np.ndarray:

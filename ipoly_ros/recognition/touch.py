@@ -155,8 +155,8 @@ class Fit:
         return covariance + np.pi**2 / 3 * free.T @ free
 
 
-class Rivals:
-    """The fits of a library to a probe's contacts.
+class TouchBelief:
+    """The fits of a library to a probe's contacts. It makes no claim until asked to conclude.
 
     Attributes:
         fits: Best first.
@@ -166,6 +166,7 @@ class Rivals:
     def __init__(self, library: Library) -> None:
         self.library, self.searched = library, 0
         self.fits: list[Fit] = []
+        self.result, self.noise, self.restarted, self.disagreement = NO_CLAIM, 0.0, False, 0.0
 
     @property
     def best(self) -> Fit | None:
@@ -190,7 +191,7 @@ class Rivals:
             chances[names == name] = own * own.max() / max(own.sum(), 1e-300)
         return chances / chances.sum()
 
-    def follow(self, touches: Touches) -> None:
+    def update(self, touches: Touches) -> Result:
         """Refine the fits that are in reach. If none holds, search again now and then."""
         if self.best is not None:
             near = [f for f in self.fits[:MOST_FITS] if f.cost < self.best.cost + OUT_OF_REACH]
@@ -198,6 +199,8 @@ class Rivals:
             self.fits = sorted(refined, key=lambda fit: fit.cost)
         if self.best is None and len(touches.contacts) >= SEARCH_AGAIN * self.searched:
             self.search(touches)
+        self.noise = touches.noise
+        return self.result
 
     def search(self, touches: Touches) -> None:
         """Fit every model from all round, and from where it lies now."""
@@ -206,7 +209,7 @@ class Rivals:
             self.fits = sorted(found, key=lambda fit: fit.cost)
             self.searched = len(touches.contacts)
 
-    def result(self, is_tested: bool, confidence: float) -> Result:
+    def conclude(self, is_tested: bool, confidence: float) -> Result:
         """Return the belief. Only a best fit that was tested all over is `recognized`."""
         if not self.fits:
             return NO_CLAIM

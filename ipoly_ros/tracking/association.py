@@ -1,139 +1,215 @@
-"""Deciding which track each view of a frame belongs to, and which tracks are no longer there."""
+"""Deciding which track each view of a frame belongs to.
+
+Each step pairs views and tracks one to one, at the least total cost, so that touching copies of
+one part keep their own tracks. Tolerances come from the sensor's errors and the object's size.
+"""
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from ipoly_ros.estimation.samples import thinned
-from ipoly_ros.geometry.camera import DepthImage
-from ipoly_ros.geometry.poses import invert, transform_points
-from ipoly_ros.geometry.view import Frame, View, valid_points
-from ipoly_ros.planning.visibility import Sight
-from ipoly_ros.tracking.track import KEPT_POINTS, Track
+from ipoly_ros.geometry.poses import transform_points
+from ipoly_ros.geometry.range_image import RangeImage
+from ipoly_ros.geometry.sensor import SAME_VIEW
+from ipoly_ros.geometry.view import View
+from ipoly_ros.tracking.motion import GONE, STIRRED, Motion, absence, slack
+from ipoly_ros.tracking.track import Sighting, Track
 
 SAMPLE = 48
-SLACK = 0.005
-"""How far apart two views may place the same surface, in metres."""
-AROUND = np.array([[0, 0, 0], [1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0]])
-GUESS_SLACK = 1.2
-"""How far a guessed surface may be from the true one, as a share of the object's scale."""
+MOST = 0.8
+"""The share of a piece that must lie on an object, to be a part of it."""
+MODEL_SLACK, GUESS_SLACK = 0.25, 1.2
+"""How far a posed model, and a guessed far side, may be from the truth, in the object's radii."""
 
 
-def assign(
-    views: Sequence[View], tracks: Sequence[Track]
-) -> tuple[dict[Track, list[View]], list[View]]:
-    """Return each track's views, and the views of no track.
+@dataclass
+class Matches:
+    """One frame's views, shared out.
 
-    The view that suits a track best may lie loosely on it. Further ones, such as the pieces of
-    a partly hidden object, join it only if they lie on it closely.
+    Attributes:
+        image: The frame.
+        sightings: Each track's view.
+        motions: How each of those differs from the track.
+        pieces: Further views that lie on a track, as when something hides its middle.
+        strays: The views of no track.
+        absences: For each track with no view, the shares that the frame refutes and fails to show.
     """
-    if not views or not tracks:
-        return {}, list(views)
-    samples = [_sample(view) for view in views]
-    gaps = np.array([[_gap(points, track) for track in tracks] for points in samples])
-    owned: dict[Track, list[View]] = {}
-    strays = []
-    for index in np.argsort(gaps.min(axis=1), kind="stable"):
-        view = views[index]
-        for column in np.argsort(gaps[index]):
-            track = tracks[column]
-            loose = 0.0 if track in owned else _looseness(track)
-            if gaps[index, column] < SLACK + loose:
-                owned.setdefault(track, []).append(view)
-                break
-        else:
-            strays.append(index)
-    return owned, [views[index] for index in sorted(strays)]
+
+    image: RangeImage
+    sightings: dict[Track, Sighting] = field(default_factory=dict)
+    motions: dict[Track, Motion] = field(default_factory=dict)
+    pieces: dict[Track, list[Sighting]] = field(default_factory=dict)
+    strays: list[Sighting] = field(default_factory=list)
+    absences: dict[Track, tuple[float, float]] = field(default_factory=dict)
+
+    @property
+    def has_news(self) -> bool:
+        """Whether something has come, gone or moved."""
+        gone = any(sum(shares) > GONE for t, shares in self.absences.items() if not t.missed)
+        return bool(self.strays) or gone or any(each.is_move for each in self.motions.values())
+
+    def pair(self, track: Track, sighting: Sighting, motion: Motion) -> None:
+        """Give a stray view to a track that had none."""
+        self.sightings[track], self.motions[track] = sighting, motion
+        self.strays.remove(sighting)
+        self.absences.pop(track, None)
 
 
-def joined(pieces: Sequence[View]) -> View:
-    """Return several views of one frame as one."""
-    if len(pieces) == 1:
-        return pieces[0]
-    return dataclasses.replace(pieces[0], points=np.vstack([piece.points for piece in pieces]))
+def associate(
+    views: Sequence[View], tracks: Sequence[Track], image: RangeImage, support: np.ndarray | None
+) -> Matches:
+    """Pair views with the tracks that they lie on, and then with those that have moved to them."""
+    sightings = [Sighting(view, image) for view in views]
+    matches = Matches(image, strays=list(sightings))
+    gaps = _gap_table(sightings, tracks)
+    tolerances = np.array([tolerance(track, image) for track in tracks])
+    for row, column in assignment(np.median(gaps, axis=2) / tolerances):
+        motion = Motion.of(tracks[column], sightings[row])
+        if motion.vacated < GONE:  # Otherwise this is what lay under it.
+            matches.pair(tracks[column], sightings[row], motion)
+    matches.absences = {t: absence(t, image, support) for t in tracks if t not in matches.sightings}
+    _pair_moved(matches)
+    for row, sighting in enumerate(sightings if tracks else ()):
+        if sighting in matches.strays:
+            apart = np.sort(gaps[row], axis=1)[:, int(MOST * SAMPLE)] / tolerances
+            if apart.min() < 1 and (track := tracks[int(apart.argmin())]) in matches.sightings:
+                matches.pieces.setdefault(track, []).append(sighting)
+                matches.strays.remove(sighting)
+    return matches
 
 
-def continues(view: View, track: Track, pose: np.ndarray, sight: Sight) -> bool:
+def assignment(costs: np.ndarray) -> list[tuple[int, int]]:
+    """Return the pairs of rows and columns, each costing under 1, that save the most in all."""
+    rows, columns = linear_sum_assignment(np.minimum(costs, 1.0))
+    return [(r, c) for r, c in zip(rows.tolist(), columns.tolist(), strict=True) if costs[r, c] < 1]
+
+
+def tolerance(track: Track, image: RangeImage) -> float:
+    """Return how far (m) a view of a track may lie from it: never as far as a touching copy's."""
+    return track.noise + min(slack(track, image)[0], track.posterior.ellipsoid.radii[0] / 2)
+
+
+def loose_costs(strays: Sequence[Sighting], tracks: Sequence[Track]) -> np.ndarray:
+    """Return how far views are from tracks, with 1 for as far as a view of another side may be."""
+    allowed = [
+        slack(track, strays[0].image)[1]
+        + (MODEL_SLACK if track.is_recognised else GUESS_SLACK) * track.posterior.ellipsoid.scale
+        for track in tracks
+    ]
+    return np.asarray(np.median(_gap_table(strays, tracks), axis=2) / allowed)
+
+
+def may_be_one(track: Track, new: Track) -> bool:
+    """Return whether a track begun by a stray view may show the same object as an older one.
+
+    Two posed copies of a model are one if they are nearer than it is thick. Otherwise a model
+    that the view surely shows must hold what the older track has seen.
+    """
+    old, found = track.belief.result, new.belief.result
+    if found.label is not None and found.label == old.label:
+        model = track.library[found.label]
+        first, second = (transform_points(r.candidates[0].pose, model.centre) for r in (old, found))
+        if np.linalg.norm(first - second) < np.ptp(model.mesh.vertices, axis=0).min():
+            return True
+    elif not new.is_recognised:
+        return not track.is_recognised or found.label is None
+    return bool(np.median(new.gaps(thinned(track.points, SAMPLE))) < slack(track, new.key.image)[1])
+
+
+def held_several(track: Track, begun: Sequence[Track]) -> bool:
+    """Return whether a doubtful track holds surface that a newly recognised object explains."""
+    points = thinned(track.points, SAMPLE)
+    sure = (new for new in begun if new.is_recognised and not track.is_recognised)
+    return any(np.mean(new.gaps(points) < new.noise) > 1 - MOST for new in sure)
+
+
+def continues(sighting: Sighting, track: Track) -> bool:
     """Return whether a view and all of a track's overflow the field of view.
 
     Such views show too little to tell where an object ends, so they are taken as of one object.
     """
-    axis = view.T_world_sensor[:3, :3].T @ pose[:3, 2]
+    sensor = sighting.image.sensor
 
-    def overflows(points: np.ndarray) -> bool:
-        rays = thinned(points, 256)
-        return (rays @ axis / np.linalg.norm(rays, axis=1)).min() < math.cos(sight.half_angle)
+    def overflows(view: View) -> bool:
+        rays = thinned(view.points, 256)
+        cosines = rays @ sensor.T_sensor_optical[:3, 2] / np.linalg.norm(rays, axis=1)
+        return bool(cosines.min() < math.cos(sensor.half_angle))
 
-    return overflows(view.points) and all(overflows(earlier.points) for earlier in track.views)
-
-
-def is_gone(track: Track, frame: Frame) -> bool:
-    """Return whether the sensor sees through most of the surface that it measured before."""
-    return _seen_through(thinned(track.points, SAMPLE), frame) > 0.5
+    return all(map(overflows, (sighting.view, *track.views)))
 
 
-def has_changed(track: Track, view: View, frame: Frame) -> bool:
-    """Return whether a view and a track's earlier ones put surface in each other's free space.
+def adds_nothing(track: Track, sighting: Sighting) -> bool:
+    """Return whether a view is from about where the last was, and lies on a recognised model."""
+    sensor, poses = sighting.image.sensor, (sighting.image.pose, track.weighed_from)
+    if not track.is_recognised or sensor.parallax(poses[0][None], poses[1][None])[0, 0] > SAME_VIEW:
+        return False
+    gaps = np.sort(track.gaps(thinned(sighting.points, 4 * SAMPLE)))
+    return bool(gaps[int(0.98 * len(gaps))] < track.noise)
 
-    The belief notices that of an object that it has recognised, but cannot for any other.
+
+def parts_of_others(tracks: Sequence[Track], suspects: Sequence[Track]) -> set[Track]:
+    """Return the suspects that lie on a larger track, as pieces once taken for objects do."""
+    centres, radii = _spheres(tracks)
+    parts = set()
+    for track in suspects:
+        points, size = thinned(track.points, SAMPLE), (track.posterior.area, -track.id)
+        near = np.linalg.norm(centres - track.posterior.ellipsoid.centre, axis=1) < radii
+        for other in (tracks[n] for n in np.flatnonzero(near).tolist()):
+            if (other.posterior.area, -other.id) > size:
+                gap = np.sort(other.gaps(points))[int(MOST * len(points))]
+                if gap < tolerance(other, track.key.image) / 2:
+                    parts.add(track)
+    return parts
+
+
+def _pair_moved(matches: Matches) -> None:
+    """Pair tracks whose surface has gone with views whose surface has come, the nearest first.
+
+    A lone pair may be any way apart. Among several, each must have moved by less than its size.
     """
-    if track.belief.result.state == "recognized":
-        return False
-    arrived = _seen_through(_sample(view), track.last_frame)
-    return max(arrived, _seen_through(thinned(track.points, SAMPLE), frame)) > 0.3
+    left = [track for track, shares in matches.absences.items() if sum(shares) > STIRRED]
+    strays = list(matches.strays)
+    if not left or not strays:
+        return
+    centres, radii = _spheres(left)
+    costs = np.linalg.norm(np.array([s.centre for s in strays])[:, None] - centres, axis=2) / radii
+    is_lone = costs.size == 1 and sum(matches.absences[left[0]]) > GONE
+    for row, column in [(0, 0)] if is_lone else assignment(costs):
+        motion = Motion.of(left[column], strays[row])
+        if is_lone and motion.independence == 1:  # Its new place may never have been in sight.
+            motion = Motion(1.0, 1.0, 1.0, 1.0)
+        if motion.is_move and motion.arrived > STIRRED:
+            matches.pair(left[column], strays[row], motion)
 
 
-def is_part_of(track: Track, other: Track) -> bool:
-    """Return whether a track lies on a larger one, as a piece that was once taken for an object."""
-    if (other.posterior.area, track.id) <= (track.posterior.area, other.id):
-        return False
-    apart = np.linalg.norm(track.posterior.polynomial.centre - other.posterior.polynomial.centre)
-    if apart > track.posterior.ellipsoid.radii[2] + other.posterior.ellipsoid.radii[2]:
-        return False
-    return _gap(thinned(track.points, SAMPLE), other, share=0.8) < SLACK / 2
+def _spheres(tracks: Sequence[Track]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the centre of each track, and a radius that holds all that it may be."""
+    centres = np.reshape([track.posterior.ellipsoid.centre for track in tracks], (-1, 3))
+    radii = [
+        max(
+            2.0 * track.posterior.ellipsoid.radii[2],
+            track.library[label].size if (label := track.belief.result.label) else 0.0,
+        )
+        for track in tracks
+    ]
+    return centres, np.array(radii)
 
 
-def _sample(view: View) -> np.ndarray:
-    return transform_points(view.T_world_sensor, thinned(view.points, SAMPLE))
-
-
-def _gap(points: np.ndarray, track: Track, share: float = 0.5) -> float:
-    """Return the distance within which a share of the points lie from what a track knows."""
-    seen, result = track.posterior.patches, track.belief.result
-    gaps = np.full(len(points), np.inf)
-    if result.state != "recognized":  # Its points may hold bits of a neighbour; a model does not.
-        gaps = np.maximum(seen.gaps(points) - 0.7 * seen.spacing, 0.0)
-    if result.label is not None:
-        local = transform_points(invert(result.candidates[0].pose), points)
-        gaps = np.minimum(gaps, track.library[result.label].distances(local))
-    return float(np.sort(gaps)[int(share * len(gaps))])
-
-
-def _looseness(track: Track) -> float:
-    """A recognised object is where its model is. The far side of any other is only guessed."""
-    scale = track.posterior.polynomial.scale
-    return scale * (0.25 if track.belief.result.state == "recognized" else GUESS_SLACK)
-
-
-def _seen_through(points: np.ndarray, frame: Frame) -> float:
-    """Return the share of points (fixed frame) around which a frame measured only farther things.
-
-    An invalid pixel, or a direction in which a cloud has no point, is no evidence.
-    """
-    local = transform_points(invert(frame.T_world_sensor), points)
-    if isinstance(frame.data, DepthImage):
-        camera, local = frame.data.camera, local[local[:, 2] > SLACK]
-        pixels = np.rint(camera.project(local + SLACK * AROUND[:, None]))
-        inside = pixels.clip(0, (camera.width - 1, camera.height - 1))
-        depth = frame.data.depth[inside[..., 1].astype(int), inside[..., 0].astype(int)]
-        beyond = (depth > local[:, 2] + SLACK) & (inside == pixels).all(axis=-1)
-        return np.count_nonzero(beyond.all(axis=0)) / len(points)
-    scene = valid_points(thinned(np.reshape(frame.data, (-1, 3)), KEPT_POINTS))
-    ranges, distances = np.linalg.norm(scene, axis=1), np.linalg.norm(local, axis=1)[:, None]
-    near = local @ (scene / ranges[:, None]).T > distances * np.cos(SLACK / (distances + SLACK))
-    blocked = (near & (ranges <= distances + SLACK)).any(axis=1)
-    return float(np.mean(near.any(axis=1) & ~blocked))
+def _gap_table(sightings: Sequence[Sighting], tracks: Sequence[Track]) -> np.ndarray:
+    """Return the distances (views, tracks, SAMPLE) of each view's points from each near track."""
+    gaps = np.full((len(sightings), len(tracks), SAMPLE), np.inf)
+    if not gaps.size:
+        return gaps
+    samples = np.array([np.resize(thinned(s.points, SAMPLE), (SAMPLE, 3)) for s in sightings])
+    centres, radii = _spheres(tracks)
+    near = np.linalg.norm(samples.mean(axis=1)[:, None] - centres, axis=2) < 1.5 * radii
+    for column, track in enumerate(tracks):
+        rows = np.flatnonzero(near[:, column])
+        gaps[rows, column] = track.gaps(samples[rows].reshape(-1, 3)).reshape(-1, SAMPLE)
+    return gaps

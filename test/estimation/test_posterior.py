@@ -19,8 +19,8 @@ WHOLE_BALL = Patches(0.05 * sphere_directions(300), sphere_directions(300), 0.01
 TETRAHEDRON = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) / np.sqrt(3)
 
 
-def views_of(mesh, directions, camera=CAMERA):
-    sensor = Rangefinder([mesh], camera)
+def views_of(mesh, directions, camera=CAMERA, seed=0):
+    sensor = Rangefinder([mesh], camera, seed)
     frames = map(sensor.capture, look_at(mesh.centre + 0.4 * np.array(directions), mesh.centre))
     return [View.from_depth(frame.data, None, frame.T_world_sensor) for frame in frames]
 
@@ -58,9 +58,11 @@ def test_variance_falls_with_each_new_side_and_is_largest_where_unseen():
     assert variances[-1] < 1e-6 < variances[0]
 
 
-def test_variance_of_a_whole_surface_is_the_same_for_any_size_and_degree():
+def test_variance_for_a_stated_error_is_the_same_for_any_size_and_degree():
     variances = [
-        folded(views_of(ball(radius), sphere_directions(8)), degree=degree).variance()
+        folded(
+            views_of(ball(radius), sphere_directions(8)), degree=degree, surface_error=0.003
+        ).variance()
         for radius, degree in [(0.03, 4), (0.08, 4), (0.05, 2), (0.05, 6)]
     ]
     assert max(variances) < 2.5 * min(variances)
@@ -79,6 +81,42 @@ def test_the_order_of_views_hardly_matters():
     variances = [posterior.variance(WHOLE_BALL) for posterior in posteriors]
     assert np.ptp(values, axis=0).max() < 5e-4
     assert max(variances) < 1.5 * min(variances)
+
+
+def test_the_variance_follows_the_measured_noise_and_is_calibrated():
+    smooth, claims = ball(0.05, 96), []
+    for noise in (1e-5, 1e-3, 6e-3, 2e-2):
+        camera = CAMERA.updated({"noise": noise})
+        runs = [folded(views_of(smooth, TETRAHEDRON, camera, s), pose_error=0.0) for s in range(4)]
+        claims.append(np.mean([run.sigma(WHOLE_BALL.points) ** 2 for run in runs]))
+        actual = np.mean([run.polynomial.value(WHOLE_BALL.points) ** 2 for run in runs])
+        assert 0.5 < actual / claims[-1] < 2.0
+    assert (np.diff(claims) > 0).all()
+    assert claims[2] > 4 * claims[0]
+
+
+def test_a_noisy_view_counts_for_less_than_a_clean_one():
+    clean, noisy = (CAMERA.updated({"noise": noise}) for noise in (1e-4, 2e-2))
+    views = views_of(BALL, [(0, 0, 1)], clean) + views_of(BALL, [(0, 0, -1)], noisy)
+    posterior = folded(views, pose_error=0.0)
+    heights = WHOLE_BALL.points[:, 2]
+    rows = posterior.rows(WHOLE_BALL.points)
+    information = np.einsum("ns,st,nt->n", rows, posterior.data_information, rows)
+    assert information[heights > 0.03].mean() > 4 * information[heights < -0.03].mean()
+
+
+def test_psi_view_by_view_is_psi_of_all_the_surface_at_once():
+    sides = np.array_split(np.arange(300), 8)
+    surface = Patches(WHOLE_BALL.points * (1.3, 1.0, 0.7), WHOLE_BALL.normals, 0.004, 2e-4)
+    batch, stepwise = (Posterior(PosteriorSettings(pose_error=0.0)) for _ in range(2))
+    batch.add(surface, np.ones(3))
+    for number, side in enumerate(sides):
+        assert stepwise.add(surface[side], np.full(3, number + 1.0))
+    assert len(stepwise.patches) == 300
+    assert stepwise.information == pytest.approx(
+        batch.information, abs=1e-5 * batch.information.max()
+    )
+    assert stepwise.coefficients == pytest.approx(batch.coefficients, abs=1e-6)
 
 
 def test_moving_the_views_a_kilometre_moves_the_estimate():

@@ -8,7 +8,6 @@ from ipoly_ros.geometry.view import Frame
 from ipoly_ros.loop import Loop, Settings
 from ipoly_ros.planning.camera.prediction import predict
 from ipoly_ros.planning.settings import PLANNERS
-from ipoly_ros.planning.visibility import Sight
 from ipoly_ros.recognition.metrics import add_s
 from ipoly_ros.recognition.models.enrolment import enroll, enroll_views
 from ipoly_ros.recognition.models.library import Library
@@ -78,14 +77,14 @@ def test_auto_travels_less_than_farthest_in_no_more_views():
     assert travel < 0.7
 
 
-def test_the_sensor_comes_close_only_to_a_known_object_with_no_standoff_set():
+def test_the_standoff_follows_the_object_and_leaves_room_round_a_stranger():
     def nearest(changes=None, library=None):
         status = make_loop(changes, library).update(camera(PARTS["mug"]).capture(START))
         return np.linalg.norm(status.candidates[:, :3, 3] - PARTS["mug"].centre, axis=1).min()
 
     assert 0.2 < nearest() < 0.3
     assert nearest({"planning.standoff": 0.4}) == pytest.approx(0.4, abs=0.01)
-    assert nearest(library=Library([])) > 0.35
+    assert nearest(library=Library([])) > 1.2 * nearest()
 
 
 def test_the_forecast_of_a_view_is_near_what_it_then_leaves():
@@ -93,8 +92,9 @@ def test_the_forecast_of_a_view_is_near_what_it_then_leaves():
     for name in ("mouse_1", "mouse_3", "mug", "bottle"):
         loop, sensor = make_loop(), camera(PARTS[name])
         status = loop.update(frame := sensor.capture(START))
-        sight = Sight.of(frame, loop.settings.planning)
-        forecast = predict(status.tracks, status.candidates, sight)[0].variance_after(np.array([0]))
+        model = loop.settings.sensor_model().after(frame, status.tracks[0].views)
+        (prediction,) = predict(status.tracks, status.tracks, status.candidates, model)
+        forecast = prediction.variance_after(np.array([0]))
         errors.append(loop.update(sensor.capture(status.next_view)).tracks[0].variance / forecast)
     assert np.median(np.abs(np.log(errors))) < 0.35
 
@@ -136,7 +136,7 @@ def test_identity_goes_to_the_feature_that_tells_two_parts_apart():
     loop = make_loop({"planning.planner": "identity", "stop.rule": "confidence"}, library)
     status = finish(loop, camera(tab))
     assert (status.views, status.tracks[0].result.label) == (2, "with_tab")
-    assert status.path[1, 0, 3] < -0.2
+    assert status.path[1, 0, 2] > 0.5
 
 
 def test_an_unknown_object_can_be_enrolled_from_its_run():
@@ -205,7 +205,7 @@ def test_a_removed_object_is_forgotten():
     loop = make_loop()
     finish(loop, camera(PARTS["mug"]))
     status = loop.update(camera().capture(START))
-    assert (status.tracks, status.done) == ((), False)
+    assert (status.tracks, status.reason) == ((), "nothing there")
 
 
 def test_views_that_disagree_earn_a_warning():

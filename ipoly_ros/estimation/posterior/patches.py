@@ -17,6 +17,13 @@ from ipoly_ros.kernels import kernel, step
 POINTS_READ = 4096
 PATCHES_A_VIEW = 160
 LEAST_POINTS = 12
+FEWEST_IN_CELL = 4
+OWN_SLOPE = 1.0
+"""A cell counts this much more, over its slope's variance: curvature spoils a pooled slope."""
+SLIVER = 0.3
+"""Points whose width is less than about this share of their length give no normal."""
+CORE = 0.15
+"""A patch is the mean within this share of its cell, as that of all lies under a curved surface."""
 HALF_GRID = 48
 """The most cells on each side of a view's middle."""
 SAME_PATCH = 0.75
@@ -25,17 +32,21 @@ SAME_PATCH = 0.75
 
 @dataclass(frozen=True, eq=False)
 class Patches:
-    """Points (n, 3) of a surface, about `spacing` apart, and their outward unit normals."""
+    """Points (n, 3) of a surface, about `spacing` apart, and their outward unit normals.
+
+    `noise` is the standard deviation of a measured point, after the averaging that made it.
+    """
 
     points: np.ndarray
     normals: np.ndarray
     spacing: float
+    noise: float = 0.0
 
     def __len__(self) -> int:
         return len(self.points)
 
     def __getitem__(self, chosen: np.ndarray | slice) -> Patches:
-        return Patches(self.points[chosen], self.normals[chosen], self.spacing)
+        return Patches(self.points[chosen], self.normals[chosen], self.spacing, self.noise)
 
     def __add__(self, other: Patches) -> Patches:
         points, normals = (self.points, other.points), (self.normals, other.normals)
@@ -44,7 +55,7 @@ class Patches:
     def transformed(self, pose: np.ndarray) -> Patches:
         """Return the patches moved by a rigid pose."""
         normals = self.normals @ pose[:3, :3].T
-        return Patches(transform_points(pose, self.points), normals, self.spacing)
+        return Patches(transform_points(pose, self.points), normals, self.spacing, self.noise)
 
     def gaps(self, points: np.ndarray, normals: np.ndarray | None = None) -> np.ndarray:
         """Return each point's distance to the nearest patch that does not oppose its normal."""
@@ -85,11 +96,18 @@ def view_patches(view: View, spacing: float = 0.0) -> Patches:
     sighted[:, 1] *= zoom
     natural = _natural_spacing(sighted)
     spacing = spacing if spacing > natural / 1.5 else natural
-    centres, normals, roughness = _fit_planes(_cell_sums(sighted, spacing, distance), distance)
+    sums = _cell_sums(sighted, spacing, distance)
+    centres, normals, roughness = _fit_planes(sums, distance)
+    noise = 0.0
     if len(centres):
-        smooth = roughness <= max(0.3 * spacing, 3.0 * float(_median(roughness)))
+        usual, counts = float(_median(roughness)), sums[..., 0]
+        smooth = roughness <= max(0.3 * spacing, 3.0 * usual)
         centres, normals = centres[smooth], normals[smooth]
-    return Patches(centres, normals, spacing).transformed(view.T_world_sensor @ make_pose(turn))
+        # A plane takes three of a cell's degrees of freedom, and its core holds a share of them.
+        count = max(float(_median(counts[counts >= FEWEST_IN_CELL])) - 3, 1.0)
+        noise = usual / math.sqrt(max(4 * math.pi * CORE**2 * count, 1.0))
+    patches = Patches(centres, normals, spacing, noise)
+    return patches.transformed(view.T_world_sensor @ make_pose(turn))
 
 
 def z_onto(direction: np.ndarray) -> np.ndarray:
@@ -120,12 +138,15 @@ def _natural_spacing(sighted: np.ndarray) -> float:
 
 @kernel
 def _cell_sums(sighted: np.ndarray, spacing: float, distance: float) -> np.ndarray:
-    """Return, for each cell, the sums of 1, u, v, w, uu, uv, vv, uw, vw and ww."""
+    """Return, for each cell, the sums of 1, u, v, w, uu, uv, vv, uw, vw and ww.
+
+    The last four are those of 1, u, v and w again, weighted towards the middle of its points.
+    """
     reach = 0.0
     for i in range(len(sighted)):
         reach = max(reach, abs(sighted[i, 0]), abs(sighted[i, 1]))
     half = int(min(reach / spacing + 2, HALF_GRID))
-    sums = np.zeros((2 * half + 2, 2 * half + 2, 10))
+    sums = np.zeros((2 * half + 2, 2 * half + 2, 14))
     for i in range(len(sighted)):
         u, v, w = sighted[i, 0], sighted[i, 1], sighted[i, 2] - distance
         if max(abs(u), abs(v)) < half * spacing:
@@ -133,6 +154,14 @@ def _cell_sums(sighted: np.ndarray, spacing: float, distance: float) -> np.ndarr
             terms = (1.0, u, v, w, u * u, u * v, v * v, u * w, v * w, w * w)
             for k in range(10):
                 sums[row, column, k] += terms[k]
+    for i in range(len(sighted)):
+        u, v, w = sighted[i, 0], sighted[i, 1], sighted[i, 2] - distance
+        if max(abs(u), abs(v)) < half * spacing:
+            own = sums[int(v / spacing + half) + 1, int(u / spacing + half) + 1]
+            square = ((u - own[1] / own[0]) ** 2 + (v - own[2] / own[0]) ** 2) / spacing**2
+            weight = math.exp(-square / (2 * CORE**2))
+            for k, term in enumerate((1.0, u, v, w)):
+                own[10 + k] += weight * term
     return sums
 
 
@@ -151,18 +180,37 @@ def _regress(sums: np.ndarray) -> tuple[Vector, float, float, float]:
 
 
 @step
+def _is_sliver(sums: np.ndarray) -> bool:
+    u, v = sums[1] / sums[0], sums[2] / sums[0]
+    uu, uv, vv = sums[4] / sums[0] - u * u, sums[5] / sums[0] - u * v, sums[6] / sums[0] - v * v
+    return uu * vv - uv * uv < (SLIVER * (uu + vv)) ** 2
+
+
+@step
+def _continues(other: np.ndarray, mean: Vector, residual: float) -> bool:
+    u, v, w = mean
+    across = math.hypot(other[1] / other[0] - u, other[2] / other[0] - v)
+    return other[0] > 0 and abs(other[3] / other[0] - w) <= 2.0 * across + residual
+
+
+@step
 def _pool(sums: np.ndarray, row: int, column: int, pooled: np.ndarray) -> None:
-    """Sum a cell with those of its neighbours that continue its surface."""
-    (u, v, w), _, _, residual = _regress(sums[row, column])
+    """Sum a cell with the opposite pairs of neighbours that continue its surface.
+
+    Each pair is balanced, since on a curved surface one side alone would tilt the normal.
+    """
+    own = sums[row, column]
+    mean, _, _, residual = _regress(own)
+    spread = own[4] + own[6] - own[0] * (mean[0] ** 2 + mean[1] ** 2)
+    slope_variance = 2.0 * residual**2 * own[0] / (own[0] - 3.0) / max(spread, 1e-30)
     for k in range(10):
-        pooled[k] = 3.0 * sums[row, column, k]
-    for near in range(9):
-        other = sums[row + near // 3 - 1, column + near % 3 - 1]
-        if other[0] > 0:
-            across = math.hypot(other[1] / other[0] - u, other[2] / other[0] - v)
-            if abs(other[3] / other[0] - w) <= 2.0 * across + residual:
-                for k in range(10):
-                    pooled[k] += other[k]
+        pooled[k] = own[k] * (4.0 + OWN_SLOPE / (slope_variance + 1e-9))
+    for down, right in ((0, 1), (1, -1), (1, 0), (1, 1)):
+        first, second = sums[row + down, column + right], sums[row - down, column - right]
+        if _continues(first, mean, residual) and _continues(second, mean, residual):
+            count = min(first[0], second[0])
+            for k in range(10):
+                pooled[k] += count * (first[k] / first[0] + second[k] / second[0])
 
 
 @kernel
@@ -174,9 +222,13 @@ def _fit_planes(sums: np.ndarray, distance: float) -> tuple[np.ndarray, np.ndarr
     count = 0
     for row in range(1, side - 1):
         for column in range(1, side - 1):
-            if sums[row, column, 0] < 4:
+            if sums[row, column, 0] < FEWEST_IN_CELL or _is_sliver(sums[row, column]):
                 continue
-            (u, v, w), _, _, residual = _regress(sums[row, column])
+            own = sums[row, column]
+            (u, v, w), residual = (
+                (own[11] / own[10], own[12] / own[10], own[13] / own[10]),
+                _regress(own)[3],
+            )
             _pool(sums, row, column, pooled)
             _, along_u, along_v, _ = _regress(pooled)
             depth = w + distance

@@ -3,12 +3,17 @@
 The fit is gradient-one, which is linear in the coefficients, so eq. 21-22 are exact: each view
 adds one term to a few sums of fixed size. f is scaled as a distance, so coefficients are in
 metres and Psi is in 1/m².
+
+A view's term is weighed by its error: the noise measured in it, and the detail that the degree
+cannot follow, which the residuals of all the views give.
 """
 
 from __future__ import annotations
 
 import copy
+import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -23,9 +28,11 @@ from ipoly_ros.algebra.zero_set import zero_set_mesh
 from ipoly_ros.errors import InputError
 from ipoly_ros.estimation.posterior.patches import NO_PATCHES, SAME_PATCH, Patches, view_patches
 from ipoly_ros.estimation.posterior.prior import Ellipsoid
+from ipoly_ros.estimation.posterior.terms import Terms
 from ipoly_ros.estimation.starts import gradient_moments
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import make_pose
+from ipoly_ros.geometry.sensor import POSE_ERROR
 from ipoly_ros.geometry.view import View
 from ipoly_ros.settings import SettingsGroup, setting
 
@@ -40,6 +47,8 @@ CORRELATION = 0.25
 """The length over which errors are shared, as a share of the object's scale."""
 NORMAL_LENGTH = 0.1
 """The length over which a normal is trusted, as a share of the object's scale."""
+LEAST_DETAIL = 0.005
+"""Reducing a surface to planes errs by this share of its scale, whatever the noise."""
 PRIOR_SIGMA = 0.15
 """The prior's standard deviation, as a share of the object's scale."""
 
@@ -50,10 +59,12 @@ class PosteriorSettings(SettingsGroup):
 
     degree: int = setting(4, "Degree of the estimated surface.", 2, 8)
     surface_error: float = setting(
-        0.003, "Error of one piece of surface: depth bias, and detail beyond the degree (m).", 1e-5
+        0.0,
+        "Error of one piece of surface: depth bias, and detail beyond the degree (m). 0: measured.",
+        0.0,
     )
     pose_error: float = setting(
-        0.001, "Error of the sensor's position, shared by a whole view (m).", 0.0, 1.0
+        POSE_ERROR, "Another name for `recognition.pose_error` (m).", 0.0, 0.1
     )
 
 
@@ -136,17 +147,21 @@ class Posterior(SurfaceEstimate):
 
     Each piece of surface counts once, however often it is seen. Cost and memory do not grow
     with the number of views.
+
+    Attributes:
+        detail: The error (m) that neighbouring patches share: `surface_error`, or as measured.
+        data_information: The part of Psi that the views gave, without the prior.
+        data_target: That part times the estimate that they alone would give.
     """
 
     def __init__(self, settings: PosteriorSettings | None = None) -> None:
         self.settings = settings or PosteriorSettings()
-        terms = term_count(self.settings.degree, 3)
-        self._centre, self._scale = np.zeros(3), 1.0
+        self.detail = self.settings.surface_error
+        self._centre, self._scale, self._noise = np.zeros(3), 1.0, 0.0
+        self._spacing = 0.0
         self._eyes = np.empty((0, 3))
-        # Integrals over the seen surface of m m' and of m n', for monomials m and normals n.
-        self._moments, self._normal_moments = np.zeros((terms, terms)), np.zeros((terms, 3))
-        # The part of the first that a shift of each view would explain as well.
-        self._shiftable = np.zeros((terms, terms))
+        rows = np.empty((0, term_count(self.settings.degree, 3)))
+        self._terms = Terms(*(sums[:0] for sums in Terms.of(rows, rows[:, :3], rows[:, 0], 0.0)))
 
     def update(self, view: View) -> bool:
         """Fold a view in, and return whether it showed any new surface.
@@ -170,12 +185,15 @@ class Posterior(SurfaceEstimate):
             known = known.coarsened(seen.spacing)
         gaps = known.gaps(seen.points, seen.normals) / seen.spacing
         new = seen[gaps > SAME_PATCH]
-        again = (np.linalg.norm(self._eyes - eye, axis=1) < 2 * seen.spacing).any()
-        if np.clip(gaps - SAME_PATCH, 0, 1.5).mean() <= (LEAST_NEW_AGAIN if again else LEAST_NEW):
+        is_revisit = (np.linalg.norm(self._eyes - eye, axis=1) < 2 * seen.spacing).any()
+        if np.clip(gaps - SAME_PATCH, 0, 1.5).mean() <= (
+            LEAST_NEW_AGAIN if is_revisit else LEAST_NEW
+        ):
             return False
         self._eyes = np.vstack([eye, self._eyes[: KEPT_EYES - 1]])
         if not len(known):
             self._centre, self._scale = new.points.mean(axis=0), 8 * new.spacing
+        self._noise, self._spacing = (new.noise * new.spacing) ** 2, new.spacing
         self._add_term(new, np.ones(len(new)))
         self.patches = known + new
         while len(self.patches) > MAX_PATCHES:
@@ -185,13 +203,19 @@ class Posterior(SurfaceEstimate):
     def forecast(self, expected: Patches, shares: np.ndarray) -> Posterior:
         """Return the posterior as it would be after a view of these shares of some patches."""
         later = copy.copy(self)
-        later._add_term(expected, shares)
+        if shares.any():
+            later._add_term(expected, shares)
         return later
 
     @property
     def area(self) -> float:
         """The area seen (m²), with slanted surface counted as the sensor saw it."""
-        return float(self._moments[0, 0])
+        return float(self._terms.areas.sum())
+
+    @property
+    def moments(self) -> np.ndarray:
+        """The integral, over the surface seen, of the outer product of `rows`."""
+        return np.asarray(self._terms.moments.sum(axis=0))
 
     def gram(self, unseen: Patches = NO_PATCHES) -> np.ndarray:
         """Return the mean outer product of rows over the seen surface and some more of it.
@@ -199,7 +223,7 @@ class Posterior(SurfaceEstimate):
         A shift of the whole surface is no change of shape, and is left out.
         """
         rows, weight = self.rows(unseen.points), unseen.spacing**2
-        gram = (self._moments + weight * (rows.T @ rows)) / (self.area + weight * len(unseen))
+        gram = (self.moments + weight * (rows.T @ rows)) / (self.area + weight * len(unseen))
         shifts = (derivative_matrices(self.settings.degree, 3) @ self.coefficients).T
         overlap = gram @ shifts
         ridge = 1e-6 * self._scale**2 * np.eye(3)
@@ -213,7 +237,7 @@ class Posterior(SurfaceEstimate):
         """Return R (n, 4, k), such that seeing patch i adds R[i].T R[i] to basis.T Psi basis."""
         slopes = NORMAL_LENGTH * derivative_matrices(self.settings.degree, 3) @ basis
         rows = self.rows(unseen.points) @ np.hstack([basis, *slopes])
-        weight = unseen.spacing * np.sqrt(self._information_per_area())
+        weight = unseen.spacing * math.sqrt(self._information_per_area(self._noise, self.detail))
         return weight * rows.reshape(len(unseen), 4, basis.shape[1])
 
     def closed_surface(self, count: int) -> Patches:
@@ -225,48 +249,54 @@ class Posterior(SurfaceEstimate):
             points = points - offsets[:, None] * seeds.normals
         return Patches(points, self.normals(points, seeds.normals, 0.5), seeds.spacing)
 
-    def _information_per_area(self) -> float:
-        return 1.0 / (self.settings.surface_error * CORRELATION * self._scale) ** 2
+    def _information_per_area(self, noise: Any, detail: float) -> Any:
+        """Noise averages out over any area, and detail only over more than it is shared by."""
+        return 1.0 / (noise + (detail * CORRELATION * self._scale) ** 2)
 
     def _add_term(self, new: Patches, shares: np.ndarray) -> None:
         """Add a view's term to the sums (eq. 22), and solve for the estimate (eq. 21)."""
         rows = monomials((new.points - self._centre) / self._scale, self.settings.degree)
-        areas = new.spacing**2 * shares
-        coupling = (areas * rows.T) @ new.normals
-        self._moments = self._moments + (areas * rows.T) @ rows
-        self._normal_moments = self._normal_moments + coupling
-        coupling = self._follow_object() @ coupling
-        # The Schur complement that takes the view's unknown shift out of its term.
-        shift = self.settings.pose_error**2 * self._information_per_area()
-        stiffness = shift * (areas * new.normals.T) @ new.normals + np.eye(3)
-        self._shiftable += shift * coupling @ np.linalg.solve(stiffness, coupling.T)
-        self._solve()
+        term = Terms.of(rows, new.normals, new.spacing**2 * shares, self._noise)
+        self._terms = self._terms.joined(term)
+        self._follow_object()
+        prior = self.ellipsoid.prior(self.settings.degree, PRIOR_SIGMA * self._scale)
+        self.detail = self.settings.surface_error or self._measured_detail(*prior)
+        self.data_information, self.data_target, _ = self._weighed(self.detail)
+        self.information = prior[0] + self.data_information
+        coefficients = np.linalg.solve(self.information, prior[1] + self.data_target)
+        self.polynomial = Polynomial(coefficients, self.settings.degree, self._centre, self._scale)
 
-    def _follow_object(self) -> np.ndarray:
-        """Move the sums to the frame of the object as it now seems, and return that change."""
-        mean = self._moments[0, 1:4] / self.area
-        spread = self._moments[1:4, 1:4] / self.area - np.outer(mean, mean)
+    def _follow_object(self) -> None:
+        """Move the sums to the frame of the object as it now seems."""
+        moments = self._terms.moments[:, :4, :4].sum(axis=0) / self.area
+        mean = moments[0, 1:]
+        spread = moments[1:, 1:] - np.outer(mean, mean) + 1e-8 * np.eye(3)
+        normal = self._terms.couplings[:, 0].sum(axis=0) / self.area
         self.ellipsoid = Ellipsoid.closing(
-            self._centre + self._scale * mean,
-            self._scale**2 * spread + 1e-10 * np.eye(3),
-            self._normal_moments[0] / self.area,
+            self._centre + self._scale * mean, self._scale**2 * spread, normal
         )
         centre, scale = self.ellipsoid.centre, self.ellipsoid.scale
         to_new = make_pose(np.eye(3) * self._scale / scale, (self._centre - centre) / scale)
-        change = substitution_matrix(to_new, self.settings.degree)
-        self._moments = change @ self._moments @ change.T
-        self._shiftable = change @ self._shiftable @ change.T
-        self._normal_moments = change @ self._normal_moments
+        self._terms = self._terms.substituted(substitution_matrix(to_new, self.settings.degree))
         self._centre, self._scale = centre, scale
-        return change
 
-    def _solve(self) -> None:
-        degree, weight = self.settings.degree, self._information_per_area()
-        slopes = NORMAL_LENGTH**2 * gradient_moments(self._moments, degree, 3)
-        pull = np.einsum("sk,kst->t", self._normal_moments, derivative_matrices(degree, 3))
-        information, target = self.ellipsoid.prior(degree, PRIOR_SIGMA * self._scale)
-        information += weight * (self._moments - self._shiftable + slopes)
-        target += weight * NORMAL_LENGTH**2 * self._scale * pull
-        self.information = (information + information.T) / 2
-        coefficients = np.linalg.solve(self.information, target)
-        self.polynomial = Polynomial(coefficients, degree, self._centre, self._scale)
+    def _weighed(self, detail: float) -> tuple[np.ndarray, np.ndarray, float]:
+        """Return A, b and c of the views' squared residuals x'Ax - 2b'x + c, in their errors."""
+        degree, terms = self.settings.degree, self._terms
+        weights = self._information_per_area(terms.noises / terms.areas, detail)
+        moments, couplings, shiftable = terms.weighed(weights, self.settings.pose_error)
+        matrix = moments - shiftable + NORMAL_LENGTH**2 * gradient_moments(moments, degree, 3)
+        pull = np.einsum("sk,kst->t", couplings, derivative_matrices(degree, 3))
+        constant = (NORMAL_LENGTH * self._scale) ** 2 * moments[0, 0]
+        return (matrix + matrix.T) / 2, NORMAL_LENGTH**2 * self._scale * pull, constant
+
+    def _measured_detail(self, prior: np.ndarray, prior_target: np.ndarray) -> float:
+        """Return the RMS residual of the closest fit, less what the sensor's noise explains."""
+        least = LEAST_DETAIL * self._scale
+        matrix, target, constant = self._weighed(least)
+        closest = np.linalg.solve(prior + matrix, prior_target + target)
+        squares = closest @ (matrix @ closest - 2 * target) + constant
+        mean_square = squares / constant * (NORMAL_LENGTH * self._scale) ** 2
+        weights = self._information_per_area(self._terms.noises / self._terms.areas, least)
+        noise = weights @ self._terms.noises / (weights @ self._terms.areas) / self._spacing**2
+        return math.sqrt(max(mean_square - noise, least**2))

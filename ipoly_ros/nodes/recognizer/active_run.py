@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 
-import numpy as np
 from rclpy.node import Node
 from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Header
@@ -203,8 +202,7 @@ class ActiveRun:
         outputs, goal = self._outputs, self._goal
         is_answer = final or (goal is not None and not sightings)
         self._is_open &= self._settings.continuous or not is_answer
-        obstacles = np.vstack([np.empty((0, 3)), *(sighting.points for sighting in sightings)])
-        outputs.request.ask(status.next_view if self._is_open else None, obstacles, header)
+        outputs.request.ask(status.next_view if self._is_open else None, status.obstacles, header)
         if goal is not None and is_answer:
             self._goal = None
             goal.answer(sightings, header)

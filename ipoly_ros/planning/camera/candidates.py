@@ -8,88 +8,93 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ipoly_ros.errors import InputError
-from ipoly_ros.estimation.posterior.patches import Patches, z_onto
+from ipoly_ros.estimation.posterior.patches import z_onto
 from ipoly_ros.estimation.posterior.prior import directions
 from ipoly_ros.estimation.samples import thinned
-from ipoly_ros.geometry.poses import look_at, rotation_about
-from ipoly_ros.geometry.view import View
+from ipoly_ros.geometry.poses import look_at, rotation_about, transform_points
+from ipoly_ros.geometry.sensor import SAME_VIEW, SensorModel
 from ipoly_ros.planning.settings import PlanningSettings
-from ipoly_ros.planning.visibility import Sight
+from ipoly_ros.tracking.motion import RANGE_MARGIN
+from ipoly_ros.tracking.track import Track, model_patches
 
 Reachable = Callable[[np.ndarray], np.ndarray]
 """Says which of the optical-frame poses (n, 4, 4) the sensor can reach."""
 
-SAME_VIEW = 0.1
-"""Poses are one view if nearer than this share of the stand-off, with axes within this angle."""
-REPEAT_DISTANCE, REPEAT_ANGLE = 0.005, 0.02
-"""A frame within this distance (m) and angle (rad) of the last view repeats it."""
 ROLLS = (np.pi / 2, -np.pi / 2, np.pi)
-CLOSE_GAP = 0.18
-"""A close view stays this far from the object (m), or `min_range` if that is more."""
-BLIND_WITHIN, BLIND_DEPTH = 0.3, 0.02
-"""Surface within the first range (m) is lost to the sensor if this depth of it gave no points."""
+CLEARANCE = 1.2
+"""The sensor keeps this multiple of its least range from a surface that is only expected."""
+GUESS_MARGIN = 1.6
+"""An object that may be a stranger may be this many times as large as it seems."""
+IMPROBABLE = 0.02
+OUTLINE = 96
+"""Points that stand for one surface."""
+
+
+def target_of(track: Track) -> tuple[np.ndarray, float]:
+    """Return points (n, 3) of all that an object may be, and the margin that a view must leave."""
+    result = track.belief.result
+    if result.label is None or result.unknown_probability > IMPROBABLE:
+        return track.expected.points, GUESS_MARGIN
+    rivals = [
+        transform_points(rival.pose, model_patches(track.library[rival.label], OUTLINE).points)
+        for rival in result.hypotheses[1:]
+        if rival.probability > IMPROBABLE
+    ]
+    return np.vstack([track.expected.points, thinned(track.points, OUTLINE // 2), *rivals]), 1.0
 
 
 def candidate_poses(
-    surfaces: Sequence[Patches], current: np.ndarray, support: np.ndarray | None, sight: Sight
+    targets: Sequence[tuple[np.ndarray, float]],
+    bodies: Sequence[np.ndarray],
+    current: np.ndarray,
+    support: np.ndarray | None,
+    sensor: SensorModel,
+    settings: PlanningSettings,
 ) -> np.ndarray:
-    """Return poses (n, 4, 4) all round the surfaces, each with the roll nearest to the current.
+    """Return poses (n, 4, 4) all round the targets, each with the roll nearest to the current.
 
-    The sensor aims at the middle of what fits its field of view, and at the nearer side of
-    what does not. Among several objects, the poses take turns at each and at all together.
+    The sensor aims at the middle of what fits its field of view, and at the nearer side of what
+    does not. Among several targets, the poses take turns at each and at all together. With no
+    stand-off set, it comes as near as keeps its target in the field of view, but goes no farther
+    than it is known to measure. It always keeps its least range from all the `bodies`.
     """
-    settings = sight.settings
-    outwards = _directions(settings, support)
-    groups = [surface.points for surface in surfaces]
+    outwards, groups = _directions(settings, support), list(targets)
     if len(groups) > 1:
-        groups.append(np.vstack(groups))
-    aims = np.empty_like(outwards)
-    for turn, points in enumerate(groups):
+        groups.append((np.vstack([points for points, _ in targets]), 1.0))
+    farthest = settings.standoff or min(sensor.farthest, sensor.max_range)
+    aims, distances = np.empty_like(outwards), np.full(len(outwards), farthest)
+    for turn, (points, margin) in enumerate(groups):
         share = slice(turn, None, len(groups))
-        aims[share] = _aims(points, outwards[share], sight)
-    nearest_side = (outwards @ groups[-1].T).max(axis=1) - (outwards * aims).sum(axis=1)
-    distances = np.maximum(settings.usual_standoff, nearest_side + 1.05 * settings.min_range)
+        aims[share] = _aims(points, outwards[share], farthest * math.tan(sensor.half_angle))
+        if not settings.standoff:
+            fitting = _fitting_distances(points, aims[share], outwards[share], sensor, margin)
+            distances[share] = np.minimum(fitting, farthest)
+    every = np.vstack([thinned(points, 2 * OUTLINE) for points in bodies])
+    gap = sensor.min_range * (1.05 if settings.standoff else CLEARANCE)
+    ahead, aside = _along_and_across(every, aims, outwards)
+    clear = np.where(aside < gap, ahead + np.sqrt(np.maximum(gap**2 - aside**2, 0.0)), 0.0)
+    distances = np.maximum(distances, clear.max(axis=1))
     return look_at(aims + distances[:, None] * outwards, aims, -current[:3, 1])
 
 
-def close_poses(poses: np.ndarray, outline: np.ndarray, sight: Sight) -> np.ndarray:
-    """Return the poses moved in along their axes, while some points stay in sight and in range.
-
-    The way round an object is shorter there. Poses that can hardly move in are left out.
-    """
-    settings, axes = sight.settings, poses[:, :3, 2]
-    eyes, points = poses[:, :3, 3] - outline[0], outline - outline[0]
-    ahead = axes @ points.T - (axes * eyes).sum(axis=1, keepdims=True)
-    squares = (eyes**2).sum(axis=1, keepdims=True) + (points**2).sum(axis=1) - 2 * eyes @ points.T
-    aside = np.sqrt(np.maximum(squares - ahead**2, 0.0))
-    gap = max(CLOSE_GAP, 1.05 * settings.min_range)
-    ways = (ahead - np.maximum(aside / math.tan(sight.half_angle), gap)).min(axis=1)
-    close = poses.copy()
-    close[:, :3, 3] += ways[:, None] * axes
-    return close[ways > SAME_VIEW * settings.usual_standoff]
+def is_blind_to(track: Track, pose: np.ndarray, sensor: SensorModel) -> bool:
+    """Return whether an object's surface is before the sensor, nearer than it has ever measured."""
+    surface = track.expected if track.belief.result.label else track.posterior.patches
+    rays = surface.points - pose[:3, 3]
+    ranges = np.linalg.norm(rays, axis=1)
+    in_cone = rays @ pose[:3, 2] > ranges * math.cos(sensor.half_angle)
+    return bool(ranges[in_cone].min(initial=np.inf) < RANGE_MARGIN * sensor.nearest)
 
 
-def is_too_close(pose: np.ndarray, surface: Patches, views: Sequence[View]) -> bool:
-    """Return whether a sensor near a surface measured nothing as near: it is blind there."""
-    gap = np.linalg.norm(surface.points - pose[:3, 3], axis=1).min(initial=np.inf)
-    ranges = (np.linalg.norm(thinned(view.points, 500), axis=1).min() for view in views)
-    return bool(gap < BLIND_WITHIN and min(ranges, default=np.inf) > gap + BLIND_DEPTH)
-
-
-def allowed(
-    poses: np.ndarray, excluded: Sequence[np.ndarray], settings: PlanningSettings
-) -> np.ndarray:
-    """Return which poses are in the workspace, and not the same view as an excluded one."""
+def in_workspace(poses: np.ndarray, settings: PlanningSettings) -> np.ndarray:
+    """Return which poses are in the workspace."""
     eyes = poses[:, :3, 3]
-    inside = np.all((eyes >= settings.workspace_min) & (eyes <= settings.workspace_max), axis=1)
-    if not len(excluded):
-        return inside
-    others = np.array(excluded)
-    near = distances_between(poses, others) < max(
-        SAME_VIEW * settings.usual_standoff, 2 * REPEAT_DISTANCE
-    )
-    aligned = poses[:, :3, 2] @ others[:, :3, 2].T > math.cos(SAME_VIEW)
-    return inside & ~(near & aligned).any(axis=1)
+    return np.all((eyes >= settings.workspace_min) & (eyes <= settings.workspace_max), axis=1)
+
+
+def is_fresh(poses: np.ndarray, excluded: Sequence[np.ndarray], sensor: SensorModel) -> np.ndarray:
+    """Return which poses are not the same view as an excluded one."""
+    return np.asarray(sensor.parallax(poses, np.array(excluded)).min(axis=1) > SAME_VIEW)
 
 
 def within_reach(poses: np.ndarray, reachable: Reachable | None) -> tuple[np.ndarray, np.ndarray]:
@@ -109,12 +114,22 @@ def within_reach(poses: np.ndarray, reachable: Reachable | None) -> tuple[np.nda
     return poses[reached], reached
 
 
-def distances_between(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return the straight-line travel (n, m) between two sets of poses."""
-    origin = second[0, :3, 3]
-    a, b = first[:, :3, 3] - origin, second[:, :3, 3] - origin
-    squares = (a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T
-    return np.sqrt(np.maximum(squares, 0.0))
+def _along_and_across(
+    points: np.ndarray, aims: np.ndarray, outwards: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return how far (aims, points) each point lies out along each line, and how far beside it."""
+    points, aims = points - points[0], aims - points[0]
+    ahead = outwards @ points.T - (outwards * aims).sum(axis=1, keepdims=True)
+    squares = (aims**2).sum(axis=1, keepdims=True) + (points**2).sum(axis=1) - 2 * aims @ points.T
+    return ahead, np.sqrt(np.maximum(squares - ahead**2, 0.0))
+
+
+def _fitting_distances(
+    points: np.ndarray, aims: np.ndarray, outwards: np.ndarray, sensor: SensorModel, margin: float
+) -> np.ndarray:
+    """Return the least distance from each aim at which the points are in the field of view."""
+    ahead, aside = _along_and_across(thinned(points, 2 * OUTLINE), aims, outwards)
+    return np.asarray(margin * (ahead + aside / math.tan(sensor.half_angle)).max(axis=1))
 
 
 def _directions(settings: PlanningSettings, support: np.ndarray | None) -> np.ndarray:
@@ -126,13 +141,13 @@ def _directions(settings: PlanningSettings, support: np.ndarray | None) -> np.nd
     return cap @ z_onto(support[:3]).T
 
 
-def _aims(points: np.ndarray, outwards: np.ndarray, sight: Sight) -> np.ndarray:
-    """Return where to aim from each direction."""
+def _aims(points: np.ndarray, outwards: np.ndarray, field: float) -> np.ndarray:
+    """Return where to aim from each direction, given the radius that the field of view holds."""
     axes_first = points.T.copy()
     centre = (axes_first.min(axis=1) + axes_first.max(axis=1)) / 2
     offsets = points - centre
     radius = math.sqrt((offsets * offsets).sum(axis=1).max())
-    spill = 1.0 - sight.settings.usual_standoff * math.tan(sight.half_angle) / radius
+    spill = 1.0 - field / radius
     if spill <= 0:
         return np.broadcast_to(centre, outwards.shape)
     # Stretched to a ball, a long object gets as many aims along its sides as at its ends.

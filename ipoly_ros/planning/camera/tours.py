@@ -6,9 +6,10 @@ import math
 
 import numpy as np
 
+from ipoly_ros.geometry.sensor import distances_between
 from ipoly_ros.kernels import kernel, step
-from ipoly_ros.planning.camera.candidates import distances_between
 from ipoly_ros.planning.camera.prediction import WORTH_A_VIEW, Prediction
+from ipoly_ros.planning.settings import PlanningSettings
 
 SEARCHES = ((1, 4000, 4), (2, 100, 2), (3, 40, 2))
 """The views in a tour, the most poses among which it is sought, and how often."""
@@ -21,17 +22,18 @@ FALL = 0.45
 NO_VIEW = -1
 
 
-def plan_tour(prediction: Prediction, here: np.ndarray, limit: float) -> np.ndarray:
+def plan_tour(
+    prediction: Prediction, here: np.ndarray, limit: float, settings: PlanningSettings
+) -> np.ndarray:
     """Return the poses, in order, of the cheapest way to a variance (m²); none if it is far off.
 
     Tours are sought by a rough forecast, which sums the views' terms. The cheapest is then
     forecast in full. That corrects the aim of the next search, and prices the risk of falling
     short.
     """
-    settings = prediction.sight.settings
     added, tests = _terms(prediction)
     variances = prediction.variances[: prediction.added.shape[1]]
-    further_view = settings.view_cost + 0.75 * settings.usual_standoff
+    further_view = settings.view_cost + 0.75 * prediction.sensor.distance
     limit = min(limit, FALL * variances[0])
     best, least = np.empty(0, int), np.inf
     for views, most, attempts in SEARCHES:

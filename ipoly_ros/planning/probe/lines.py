@@ -7,7 +7,8 @@ import numpy as np
 from ipoly_ros.estimation.posterior.contacts import ContactPosterior
 from ipoly_ros.estimation.posterior.patches import NO_PATCHES, Patches
 from ipoly_ros.geometry.poses import look_at
-from ipoly_ros.planning.camera.candidates import Reachable, allowed, distances_between, within_reach
+from ipoly_ros.geometry.sensor import distances_between
+from ipoly_ros.planning.camera.candidates import Reachable, in_workspace, within_reach
 from ipoly_ros.planning.probe.steps import step_lines
 from ipoly_ros.planning.settings import PlanningSettings
 
@@ -52,7 +53,7 @@ class Lines:
         poses = self._starts(lines)
         lowest = np.minimum(poses[:, 2, 3], lines.points[:, 2])
         clearance = self._probe.step / 4 + 2 * self._probe.noise
-        return allowed(poses, (), self._planning) & (lowest > self.floor + clearance)
+        return in_workspace(poses, self._planning) & (lowest > self.floor + clearance)
 
     def poses(self, lines: Patches) -> tuple[np.ndarray, np.ndarray]:
         """Return the starts of the lines that are permitted and in reach, and which those are."""
