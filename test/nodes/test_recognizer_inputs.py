@@ -7,6 +7,7 @@ import pytest
 from rclpy.qos import qos_profile_sensor_data
 from recognizer_cell import FIRST_VIEW, SECOND_VIEW, camera_over, is_right
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
+from std_msgs.msg import Float64MultiArray
 
 from ipoly_ros.geometry.poses import invert, look_at, make_pose, rotation_about, transform_points
 from ipoly_ros.io.point_fields import decode_cloud
@@ -136,10 +137,10 @@ def test_a_mask_replaces_segmentation(cell):
     assert not cell.hypotheses
     left = to_image((halves == 1).astype(np.uint8) * 255, cell.header(stamp))
     cell.answer(lambda: cell.send("mask", left))
-    seen = transform_points(
-        invert(FIRST_VIEW), decode_cloud(cell.latched(PointCloud2, "obstacles"))
-    )
-    assert frame.data.camera.project(seen)[:, 0].max() < np.nonzero(halves == 1)[1].max() + 2
+    centre = np.array(cell.latched(Float64MultiArray, "posterior/frames").data[1:4])
+    column = frame.data.camera.project(transform_points(invert(FIRST_VIEW), centre))[0]
+    columns = np.nonzero(halves == 1)[1]
+    assert abs(column - columns.mean()) < np.ptp(columns) / 4
     cell.unadvertise("mask")
     cell.reset()
     assert is_right(cell.show(FIRST_VIEW).detections[0], pose=pose)
