@@ -55,11 +55,10 @@ class Motion:
         across, along = slack(track, image)
         before = key.image.verdicts(sighting.points, across, along)
         arrived = (before == THROUGH) | ((before == HOLE) & (independence < 1))
-        astray = np.count_nonzero(track.gaps(sighting.points[arrived]) > along)
+        astray = int(np.sum(track.gaps(sighting.points[arrived]) > along))
         old = track.points if independence == 1 else key.points
-        vacated = np.count_nonzero(image.verdicts(old, across, along) == THROUGH) / len(old)
-        count = len(arrived)
-        return cls(vacated, np.count_nonzero(arrived) / count, astray / count, independence)
+        vacated = float(np.mean(image.verdicts(old, across, along) == THROUGH))
+        return cls(vacated, float(arrived.mean()), astray / len(arrived), independence)
 
     @property
     def is_move(self) -> bool:

@@ -144,7 +144,8 @@ class Tracker:
         try:
             changes.is_updated |= track.update(sighting, afresh)
         except InputError:  # The view shows too little of its object.
-            changes.lost += [track] * is_stale
+            if is_stale:
+                changes.lost.append(track)
             return
         if is_lossy and (afresh or track.belief.restarted):
             changes.restarted.append(track)
