@@ -10,17 +10,13 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Row:
-    """Seconds taken by us and by a peer. With no peer, the row only reports our time.
-
-    If the peer was `stopped` at a time limit, its seconds are a lower bound.
-    """
+    """Seconds taken by us and by a peer. With no peer, the row only reports our time."""
 
     work: str
     ours: Sequence[float]
     peer_name: str = ""
     peer: Sequence[float] = ()
     note: str = ""
-    stopped: bool = False
 
 
 def time_each(work: Callable[[Any], Any], inputs: Iterable[Any]) -> list[float]:

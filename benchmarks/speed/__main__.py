@@ -29,9 +29,8 @@ def line(row: Row) -> str:
     median, slow = np.percentile(row.ours, [50, 95])
     peer = ratio = ""
     if len(row.peer):
-        bound = "at least " if row.stopped else ""
-        peer = f"{row.peer_name}: {bound}{duration(np.median(row.peer))}"
-        ratio = f"{bound}{np.median(row.peer) / median:.3g}x"
+        peer = f"{row.peer_name}: {duration(np.median(row.peer))}"
+        ratio = f"{np.median(row.peer) / median:.3g}x"
     cells = (row.work, duration(median), duration(slow), peer, ratio, row.note)
     return "| " + " | ".join(cells) + " |"
 

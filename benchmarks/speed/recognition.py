@@ -22,8 +22,8 @@ from ipoly_ros.recognition.models.model import Model
 SEED = 11
 PPF_OBJECTS = ("ycb_banana", "ycb_hammer", "ycb_power_drill")
 """Round objects are left out: their pairs share a few hash buckets, and training crawls."""
-PPF = (PointPairSettings(0.1, 1 / 10, 3), PointPairSettings(0.07, 1 / 10, 3))
-"""OpenCV's default step of 0.05 is slower both to train and to match."""
+PPF = PointPairSettings(0.1, 1 / 10, 3)
+"""That names every view rightly. Finer steps, such as OpenCV's default of 0.05, are only slower."""
 PPF_LIMIT = 120.0
 
 
@@ -68,23 +68,14 @@ def _beside_ppf(meshes: dict[str, Mesh], rng: np.random.Generator) -> Iterator[R
     enrolling = time_each(lambda item: enroll(*item), [*meshes.items()] * 3)
     ours, right = _labelled(library, queries)
     clouds, truth = [query.view.points for query in queries], [query.name for query in queries]
-    for settings in PPF:
-        runs = [run_point_pairs(mesh, settings, clouds, PPF_LIMIT) for mesh in meshes.values()]
-        peer, stopped = (
-            f"OpenCV PPF at a step of {settings.step}",
-            sum(not run.fits for run in runs),
-        )
-        note = f"{stopped} of {len(runs)} trainings stopped at {PPF_LIMIT:.0f} s" if stopped else ""
-        training = [run.training for run in runs]
-        yield Row("Enrol one mesh", enrolling, f"{peer}, training", training, note, stopped > 0)
-        if stopped:
-            continue
-        scores = zip(*([max(s for s, _ in fits) for fits in run.fits] for run in runs), strict=True)
-        labels = [max(zip(each, meshes, strict=True))[1] for each in scores]
-        theirs = sum(label == name for label, name in zip(labels, truth, strict=True))
-        note = f"right labels of {len(queries)}: ours {right}, peer {theirs}"
-        matching = list(np.sum([run.matching for run in runs], axis=0))
-        yield Row(f"Recognise among {len(meshes)}", ours, f"{peer} + ICP", matching, note)
+    runs = [run_point_pairs(mesh, PPF, clouds, PPF_LIMIT) for mesh in meshes.values()]
+    yield Row("Enrol one mesh", enrolling, "OpenCV PPF, training", [run.training for run in runs])
+    scores = zip(*([max(s for s, _ in fits) for fits in run.fits] for run in runs), strict=True)
+    labels = [max(zip(each, meshes, strict=True))[1] for each in scores]
+    theirs = sum(label == name for label, name in zip(labels, truth, strict=True))
+    note = f"right labels of {len(queries)}: ours {right}, peer {theirs}"
+    matching = list(np.sum([run.matching for run in runs], axis=0))
+    yield Row(f"Recognise among {len(meshes)}", ours, "OpenCV PPF + ICP", matching, note)
 
 
 def _among_a_thousand(library: Library, queries: list[Query]) -> Row:

@@ -69,7 +69,26 @@ def test_a_recorded_run_is_recognised_again(files, tmp_path, capsys):
     assert records(capsys)[-1]["label"] == "mug"
 
 
-@pytest.mark.parametrize("options", [["--trials", "0"], ["--seed", "-1"], ["--noise", "nan"]])
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--trials", "0"],
+        ["--seed", "-1"],
+        ["--noise", "nan"],
+        ["--parts", "3"],
+        ["--scene", "bin", "--probe"],
+        ["--scene", "bin", "--parts", "0"],
+        ["--kind", "stereo", "--probe"],
+        ["--distance", "0"],
+    ],
+)
 def test_bad_options_exit_with_one_line(files, options, capsys):
     assert main(["simulate", *files, *options]) == 2
     assert len(capsys.readouterr().err.splitlines()) == 1
+
+
+def test_picks_are_scored_and_take_parts_out_of_the_bin(files, capsys):
+    options = ["--scene", "bin", "--parts", "2", "--picks", "2", "--kind", "ideal", "--json"]
+    assert main(["simulate", *files, *options]) == 0
+    picks = [(r["label"], r["right"], r["free"], r["left"]) for r in records(capsys)]
+    assert picks == [("mug", True, True, 1), ("mug", True, True, 0)]
