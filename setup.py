@@ -63,8 +63,10 @@ setup(
         "console_scripts": [
             "ipoly = ipoly_ros.cli.main:main",
             "arm = ipoly_ros.nodes.__main__:arm",
+            "pick = ipoly_ros.nodes.__main__:pick",
             "rangefinder = ipoly_ros.nodes.__main__:rangefinder",
             "recognizer = ipoly_ros.nodes.__main__:recognizer",
+            "teacher = ipoly_ros.nodes.__main__:teacher",
         ]
     },
     zip_safe=False,

@@ -18,6 +18,7 @@ _NAMES_BY_MODULE = {
     "geometry.view": "Frame View",
     "io.frames": "read_frame",
     "io.geometry_files": "read_mesh",
+    "io.grasp_files": "read_grasps save_grasps",
     "io.library.store": "LibraryStore",
     "loop": "Loop Settings",
     "perception.extract": "extract_views",
@@ -25,9 +26,11 @@ _NAMES_BY_MODULE = {
     "recognition.contours.enrolment": "enroll_contour",
     "recognition.contours.matching": "recognize_contour",
     "recognition.models.enrolment": "enroll enroll_views",
+    "recognition.models.grasps": "Grasps Gripper",
     "recognition.models.library": "Library",
     "recognition.methods.registry": "make_belief",
     "recognition.result": "Candidate Result",
+    "robot.grasping": "clear_grasps",
     "threads": "limit_threads",
 }
 _HOMES = {name: home for home, names in _NAMES_BY_MODULE.items() for name in names.split()}

@@ -19,8 +19,10 @@ def start(name: str) -> int:
 
 
 arm = partial(start, "arm")
+pick = partial(start, "pick")
 rangefinder = partial(start, "rangefinder")
 recognizer = partial(start, "recognizer")
+teacher = partial(start, "teacher")
 
 if __name__ == "__main__":
     sys.exit(start(sys.argv.pop(1)))

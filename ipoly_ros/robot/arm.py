@@ -7,7 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from ipoly_ros.errors import InputError, SettingsError
-from ipoly_ros.geometry.poses import checked_pose
+from ipoly_ros.geometry.poses import checked_pose, invert, make_pose, transform_points
+from ipoly_ros.recognition.models.grasps import Gripper
 from ipoly_ros.robot.collision import STEP, Clearance
 from ipoly_ros.robot.description import read_description
 from ipoly_ros.robot.distances import CELL, OBJECTS
@@ -22,6 +23,8 @@ FAR_GOALS = 8
 """How many postures on other branches are tried when the nearest have no path."""
 LIGHTEST_JOINT = 0.3
 """The least weight of a joint in a distance, so that the wrist does not spin for nothing."""
+SHAKE, SHAKES, HEIGHT_WORTH, DISTANCE_COST = 0.25, 60, 0.2, 0.02
+"""A simulated arm starts where most small shakes are clear; then elbow up; then nearest to zero."""
 GOAL_ERROR, GOAL_MARGIN = 0.01, -0.002
 """Another solver's posture may be this far off a view (m, rad), and have this margin (m)."""
 SAME_BRANCH = 0.7
@@ -40,7 +43,7 @@ class Arm:
         self.description = read_description(settings)
         self.chain = self.description.chain
         self.clearance = Clearance(self.description, settings)
-        self._solver = Solver(self.chain)
+        self._solver, self._tool_solver = Solver(self.chain), Solver(self.chain, keeps_roll=True)
         self._weights = np.sqrt(self.clearance.levers / self.clearance.levers.max()).clip(
             LIGHTEST_JOINT
         )
@@ -102,6 +105,38 @@ class Arm:
             reached[waiting[owners[self.clearance.is_clear(joints)]]] = True
         return reached
 
+    def can_grasp(
+        self, poses: np.ndarray, gripper: Gripper, obstacles: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Return which grasps (n, 4, 4) some clear posture gives, and the start of the way in too.
+
+        To grasp is to come close, so the arm need only stay out of the obstacles, or else of what
+        it avoids. Links that the gripper's own shape stands for are left to that shape.
+        """
+        last, link = len(self.chain.names), self.settings.tool_link
+        if self.description.link_frames.get(link) != last:
+            raise SettingsError(f"arm.tool_link {link!r} is no link that the last joint carries")
+        T_last_tool = self.description.link_poses[link]
+        T_last_grasp = T_last_tool @ make_pose(translation=(0.0, 0.0, gripper.length))
+        body = self.clearance.body
+        centres = transform_points(invert(T_last_tool), body.trees[:, 1, :3])
+        widest = np.abs(gripper.boxes()[..., :2]).max(axis=(0, 1)) + STEP
+        is_gripper = (centres[:, 2] > 0) & (np.abs(centres[:, :2]) < widest).all(axis=1)
+        clearance = self.clearance.without(body.exempt | (is_gripper & (body.owners == last)))
+        if obstacles is not None:
+            clearance.avoid(obstacles)
+        least = STEP / 2 - clearance.wanted
+        possible = np.ones(len(poses), bool)
+        for back in (0.0, gripper.approach):
+            T_grasp_sensor = make_pose(translation=(0.0, 0.0, -back)) @ invert(T_last_grasp)
+            targets, waiting = poses @ T_grasp_sensor @ self.chain.origins[-1], possible.copy()
+            for number in range(self._tool_solver.rounds):
+                rows = np.flatnonzero(waiting)
+                joints, owners = self._tool_solver.solve_round(targets[rows], number, self.joints)
+                waiting[rows[owners[clearance.is_clear(joints, least)]]] = False
+            possible &= ~waiting
+        return possible
+
     def goals(self, pose: np.ndarray) -> np.ndarray:
         """Return the clear postures (n, joints) that give a pose, nearest first."""
         poses = checked_pose(pose)[None]
@@ -125,10 +160,12 @@ class Arm:
         goals = self.goals(pose)
         if not len(goals):
             raise InputError(f"the arm cannot reach a view from {pose[:3, 3].round(3).tolist()}")
-        shakes = 0.25 * self._offsets[:60]
+        shakes = SHAKE * self._offsets[:SHAKES]
         room = np.array([self.clearance.is_clear(goal + shakes).mean() for goal in goals])
         heights = np.array([self.chain.frames(goal)[:, 2, 3].sum() for goal in goals])
-        self.joints = goals[np.argmax(room + 0.2 * heights - 0.02 * self._costs(goals))]
+        self.joints = goals[
+            np.argmax(room + HEIGHT_WORTH * heights - DISTANCE_COST * self._costs(goals))
+        ]
 
     def _costs(self, goals: np.ndarray) -> np.ndarray:
         """Return distances in joint space; joints that swing more of the arm weigh more."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+
 import numpy as np
 
 from ipoly_ros.robot.balls import cover, median_splits, pairs_to_check, whole_ball
@@ -44,7 +46,7 @@ class Clearance:
         owners = np.concatenate([np.full(len(trees), frame) for frame, trees in covers])
         roots = trees[:, 1]
         pairs = pairs_to_check(chain, roots, owners)
-        self.body = Body(chain.origins, chain.sliding, trees, owners, pairs)
+        self.body = Body(chain.origins, chain.sliding, trees, owners, pairs, owners == 0)
         self._cell = np.array(
             [(settings.table_min, settings.table_max), (settings.cell_min, settings.cell_max)]
         )
@@ -68,6 +70,12 @@ class Clearance:
         in_reach = np.linalg.norm(feet - self._base, axis=1) < self._reach
         self.objects = _columns(points[in_cell & in_reach & ~on_table], self._table_top)
         self._object_tree = _box_tree(self.objects)
+
+    def without(self, trees: np.ndarray) -> Clearance:
+        """Return a copy that checks the marked trees only against the arm itself."""
+        other = copy.copy(self)
+        other.body = self.body._replace(exempt=trees)
+        return other
 
     def margins(self, joints: np.ndarray) -> np.ndarray:
         """Return by how much postures (n, joints) exceed the three clearances, up to AMPLE."""

@@ -34,6 +34,7 @@ class Description:
         solids: Each collision shape, with the number of the chain's frame that it is given in.
             Joints off the chain, such as a gripper's, are taken at zero.
         link_frames: The number of the chain's frame that each link moves with.
+        link_poses: Each link's pose in that frame.
         T_world_root: The pose of the root link.
         T_link_sensor: The optical frame in the sensor's link.
     """
@@ -43,6 +44,7 @@ class Description:
     chain: Chain
     solids: list[tuple[int, Mesh]]
     link_frames: dict[str, int]
+    link_poses: dict[str, np.ndarray]
     T_world_root: np.ndarray
     T_link_sensor: np.ndarray
 
@@ -67,7 +69,10 @@ def read_description(settings: ArmSettings) -> Description:
     if not any(frame for frame, _ in solids):
         raise InputError(f"{path}: no moving link has a <collision> shape to keep clear")
     link_frames = {name: frame for name, (frame, _) in places.items()}
-    return Description(text, robot, chain, solids, link_frames, T_world_root, T_link_sensor)
+    link_poses = {name: pose for name, (_, pose) in places.items()}
+    return Description(
+        text, robot, chain, solids, link_frames, link_poses, T_world_root, T_link_sensor
+    )
 
 
 def _load(tree: ElementTree.Element, path: Path) -> urchin.URDF:

@@ -28,6 +28,7 @@ class Body(NamedTuple):
         trees: Balls (n, nodes, 4), each tree in its own frame. Node 1 is its root.
         owners: The frame of each tree.
         pairs: The trees (m, 2) that must not meet.
+        exempt: Which trees may be near the table, the walls and the objects.
     """
 
     origins: np.ndarray
@@ -35,6 +36,7 @@ class Body(NamedTuple):
     trees: np.ndarray
     owners: np.ndarray
     pairs: np.ndarray
+    exempt: np.ndarray
 
 
 @step
@@ -89,13 +91,15 @@ def _to_box(
 def _to_cell(
     body: Body, frames: np.ndarray, centres: np.ndarray, cell: np.ndarray, limits: tuple
 ) -> float:
-    """The base, and a link that only turns on it, cannot come nearer and are left out."""
+    """A link that only turns on the base cannot come nearer, and is left out."""
     enough, least = limits
     for tree in range(len(centres)):
         owner = body.owners[tree]
+        if body.exempt[tree] or (owner == 1 and not body.sliding[0]):
+            continue
         for box, side in ((0, 1.0), (1, -1.0)):
             gap = side * _box_distance(row_of(centres, tree), cell, box) - body.trees[tree, 1, 3]
-            if enough <= least and gap < least and owner > (0 if body.sliding[0] else 1):
+            if enough <= least and gap < least:
                 least = _to_box(frames[owner], body.trees[tree], cell, box, side, (enough, least))
     return least
 
@@ -108,7 +112,7 @@ def _to_objects(
     enough, least = limits
     for tree in range(len(centres) - 1, -1, -1):
         owner, centre, box = body.owners[tree], row_of(centres, tree), 1
-        while len(boxes) and owner > 0 and least >= enough:
+        while len(boxes) and not body.exempt[tree] and least >= enough:
             if _box_distance(centre, boxes, box) - body.trees[tree, 1, 3] < least:
                 if 2 * box < len(boxes):
                     box *= 2

@@ -1,4 +1,4 @@
-"""Inverse kinematics for a camera, whose roll about its optical axis is free.
+"""Inverse kinematics for a camera, whose roll about its optical axis is free, or for a gripper.
 
 EAIK gives every branch in closed form where the arm has one. Damped least squares then meets the
 position and the optical axis exactly, inside the joint limits. For other arms, such as those
@@ -19,10 +19,7 @@ from ipoly_ros.geometry.vectors import (
     Vector,
     cross,
     dot,
-    length,
     minus,
-    row_of,
-    set_row,
     times,
     unit,
 )
@@ -33,18 +30,27 @@ _ROLLS = [rotation_about((0, 0, 1), TURN * eighth / 8) for eighth in (0, 4, 2, 6
 ROUNDS = len(_ROLLS)
 """This many rounds of solving cover all rolls and branches."""
 _BRANCHES = 8
-_ITERATIONS = 40
+"""Starts in a round with no closed form: as many as a six-joint arm has branches."""
+_ITERATIONS, _SURE_ITERATIONS, _PROGRESS = 40, 5, 0.97
+"""A descent ends after the first, or past the second once a step leaves this share of the error."""
 _TOLERANCE = 1e-5
+"""Below any arm's repeatability (m)."""
+_DAMPING, _LEAST_DAMPING = 0.3, 1e-6
+"""Times the squared error, and for a singular posture."""
 _LEVER = 0.3
 """A radian of error in direction counts as this many metres."""
 
 
 class Solver:
-    """Finds joint positions that put the sensor at a place, looking in a direction."""
+    """Finds joint positions that put the sensor at a place, looking in a direction.
 
-    def __init__(self, chain: Chain) -> None:
-        self.chain = chain
+    With `keeps_roll` they give its whole pose.
+    """
+
+    def __init__(self, chain: Chain, keeps_roll: bool = False) -> None:
+        self.chain, self._keeps_roll = chain, keeps_roll
         self._closed_form = _closed_form(chain)
+        self.rounds = 1 if keeps_roll and self._closed_form is not None else ROUNDS
         self._at_zero = make_pose(chain.sensor_pose(np.zeros(len(chain.names)))[:3, :3].T)
         self._spread = chain.random(np.random.default_rng(0), ROUNDS * _BRANCHES)
 
@@ -65,7 +71,8 @@ class Solver:
     def descend(self, poses: np.ndarray, joints: np.ndarray, near: np.ndarray) -> np.ndarray:
         """Move each row of `joints` to its pose, on the turns nearest `near`; say which arrived."""
         chain = self.chain
-        return _descend(chain.origins, chain.sliding, chain.low, chain.high, poses, joints, near)
+        limits, levers = (chain.low, chain.high), (_LEVER, _LEVER * self._keeps_roll)
+        return _descend(chain.origins, chain.sliding, limits, levers, poses, joints, near)
 
 
 def _closed_form(chain: Chain) -> Any:
@@ -100,33 +107,47 @@ def _nearest_turn(angle: float, near: float, low: float, high: float) -> float:
 
 
 @step
-def _linearise(
-    frames: np.ndarray, sliding: np.ndarray, shifts: np.ndarray, turns: np.ndarray
-) -> None:
-    """Write how the sensor's position and optical axis change with each joint."""
-    position, forward = _column(frames, -1, 3), _column(frames, -1, 2)
+def _linearise(frames: np.ndarray, sliding: np.ndarray, levers: tuple, rates: np.ndarray) -> None:
+    """Write how the sensor's position, z axis and x axis change with each joint (joints, 9)."""
+    position = _column(frames, -1, 3)
     for i in range(len(sliding)):
-        axis = _column(frames, i + 1, 2)
+        axis, turning = _column(frames, i + 1, 2), 0.0 if sliding[i] else 1.0
         arm = minus(position, _column(frames, i + 1, 3))
-        set_row(shifts, i, axis if sliding[i] else cross(axis, arm))
-        set_row(turns, i, times(cross(axis, forward), 0.0 if sliding[i] else _LEVER))
+        shift = axis if sliding[i] else cross(axis, arm)
+        turn = times(cross(axis, _column(frames, -1, 2)), turning * levers[0])
+        roll = times(cross(axis, _column(frames, -1, 0)), turning * levers[1])
+        for k in range(3):
+            rates[i, k], rates[i, 3 + k], rates[i, 6 + k] = shift[k], turn[k], roll[k]
+
+
+@step
+def _error(
+    poses: np.ndarray, case: int, frames: np.ndarray, levers: tuple, rates: np.ndarray
+) -> float:
+    """Write what those three lack into the last row of `rates`, and return its length."""
+    shift = minus(_column(poses, case, 3), _column(frames, -1, 3))
+    turn = times(minus(unit(_column(poses, case, 2)), _column(frames, -1, 2)), levers[0])
+    roll = times(minus(unit(_column(poses, case, 0)), _column(frames, -1, 0)), levers[1])
+    for k in range(3):
+        rates[-1, k], rates[-1, 3 + k], rates[-1, 6 + k] = shift[k], turn[k], roll[k]
+    return math.sqrt(dot(shift, shift) + dot(turn, turn) + dot(roll, roll))
 
 
 @kernel
 def _descend(
     origins: np.ndarray,
     sliding: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
+    limits: tuple,
+    levers: tuple,
     poses: np.ndarray,
     joints: np.ndarray,
     near: np.ndarray,
 ) -> np.ndarray:
     """Levenberg-Marquardt steps, damped by the squared error."""
-    count = len(sliding)
+    count, (low, high) = len(sliding), limits
     arrived = np.zeros(len(joints), np.bool_)
     frames, system = np.empty((count + 2, 4, 4)), np.zeros((count + 1, count + 1))
-    shifts, turns = np.empty((count, 3)), np.empty((count, 3))
+    rates = np.empty((count + 1, 9))
     for case in range(len(joints)):
         now, last_error = joints[case], np.inf
         for iteration in range(_ITERATIONS):
@@ -134,21 +155,19 @@ def _descend(
                 turned = now[i] if sliding[i] else _nearest_turn(now[i], near[i], low[i], high[i])
                 now[i] = min(max(turned, low[i]), high[i])
             place_frames(origins, sliding, now, frames)
-            shift = minus(_column(poses, case, 3), _column(frames, -1, 3))
-            turn = times(minus(unit(_column(poses, case, 2)), _column(frames, -1, 2)), _LEVER)
-            error = math.hypot(length(shift), length(turn))
+            error = _error(poses, case, frames, levers, rates)
             arrived[case] = error < _TOLERANCE
-            if arrived[case] or (iteration > 5 and not error < 0.97 * last_error):
+            is_stuck = iteration > _SURE_ITERATIONS and not error < _PROGRESS * last_error
+            if arrived[case] or is_stuck:
                 break
             last_error = error
-            _linearise(frames, sliding, shifts, turns)
+            _linearise(frames, sliding, levers, rates)
             for i in range(count):
-                own_shift, own_turn = row_of(shifts, i), row_of(turns, i)
-                for j in range(i, count):
-                    system[i, j] = dot(own_shift, row_of(shifts, j))
-                    system[i, j] += dot(own_turn, row_of(turns, j))
-                system[i, i] += 0.3 * error * error + 1e-6
-                system[i, count] = dot(own_shift, shift) + dot(own_turn, turn)
+                for j in range(i, count + 1):
+                    system[i, j] = 0.0
+                    for k in range(9):
+                        system[i, j] += rates[i, k] * rates[j, k]
+                system[i, i] += _DAMPING * error * error + _LEAST_DAMPING
             solve_in_place(system)
             for i in range(count):
                 now[i] += system[i, count]

@@ -21,6 +21,7 @@ class ArmSettings(SettingsGroup):
     sensor_radius: float = setting(
         0.06, "A ball round a sensor that is not in the URDF, so not at sensor_link (m)", 0.0, 1.0
     )
+    tool_link: str = setting("tool0", "The URDF link on whose z the gripper stands, for grasps")
     table_min: tuple[float, ...] = setting((-5.0, -5.0, -1.0), "Low corner of the table (m)")
     table_max: tuple[float, ...] = setting((5.0, 5.0, 0.0), "High corner of the table (m)")
     cell_min: tuple[float, ...] = setting((-10.0,) * 3, "Low corner of the arm's space (m)")

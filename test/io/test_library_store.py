@@ -95,7 +95,7 @@ def test_the_first_change_carries_format_1_over_whole(tmp_path):
 
 def test_objects_of_one_geometry_keep_their_own_detail_scenery_and_grasps(tmp_path, caplog):
     store, wedge = LibraryStore(tmp_path), LibraryStore(SAVED).source("wedge")
-    grasps = {"opening": 0.08, "frames": [[0.0, 0.1]]}
+    grasps = {"gripper": {"opening": 0.08}, "grasps": []}
     store.add(enroll("plain", wedge), wedge)
     store.add(enroll("stop", wedge, detail=0.002, scenery=True), wedge)
     store.set_grasps("stop", grasps)
@@ -112,9 +112,9 @@ def test_objects_of_one_geometry_keep_their_own_detail_scenery_and_grasps(tmp_pa
 
 
 def test_grasps_outlast_a_replacement_only_if_the_geometry_does(store, caplog):
-    store.set_grasps("first", {"frames": []})
+    store.set_grasps("first", {"grasps": []})
     add(store, "first", 2, replace=True)
-    assert store.entries()["first"].grasps == {"frames": []}
+    assert store.entries()["first"].grasps == {"grasps": []}
     add(store, "first", 5, replace=True)
     assert store.entries()["first"].grasps is None
     assert "give them again" in caplog.text

@@ -23,6 +23,7 @@ from ipoly_ros.cli.shots import add_input_options, for_each_shot, read_options, 
 from ipoly_ros.errors import InputError, SettingsError
 from ipoly_ros.geometry.view import View
 from ipoly_ros.io.geometry_files import in_metres, read_geometry
+from ipoly_ros.io.grasp_files import read_grasps, with_grasps
 from ipoly_ros.io.kinds import kind_of_input, kinds_of
 from ipoly_ros.io.library.store import LibraryStore
 from ipoly_ros.io.library.stored_object import Source, enroll_source, kind_of
@@ -45,6 +46,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--scenery", action="store_true", help="a bin, fixture or gripper, which is never reported"
     )
+    parser.add_argument("--grasps", type=Path, metavar="YAML", help="of the one object")
     parser.add_argument(
         "--views", action="store_true", help="take all the files as posed views of one object"
     )
@@ -57,7 +59,9 @@ def run(args: argparse.Namespace) -> int:
     groups = [args.files] if args.views else [[file] for file in args.files]
     if args.name is not None and len(groups) > 1:
         raise SettingsError("--name names one object: give one file, or add --views")
-    store = LibraryStore(args.library)
+    if args.grasps and len(groups) > 1:
+        raise SettingsError("--grasps is for one object: give one file, or add --views")
+    store, grasps = LibraryStore(args.library), args.grasps and read_grasps(args.grasps)
     records: dict[str, dict[str, Any]] = {}
 
     def enroll_group(files: list[Path]) -> None:
@@ -67,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
                 raise InputError(f"{records[name]['source']} has just taken the name {name!r}")
             store.check_name(name, args.replace)
             model, source = _model_and_source(name, files, args)
-            store.add(model, source, args.replace)
+            store.add(with_grasps(model, grasps) if grasps else model, source, args.replace)
         records[name] = {"source": str(files[0])} | object_record(model, kind_of(source))
         if not args.json:
             print_line(describe_enrolled(records[name]))

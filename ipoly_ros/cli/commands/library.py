@@ -17,7 +17,9 @@ from ipoly_ros.cli.output import (
     table_lines,
 )
 from ipoly_ros.errors import LibraryError
+from ipoly_ros.io.grasp_files import grasp_lines, read_grasps, save_grasps, stored_model
 from ipoly_ros.io.library.store import LibraryStore
+from ipoly_ros.recognition.models.grasps import Grasps
 from ipoly_ros.recognition.models.library import Library
 
 HEADINGS = ("name", "kind", "size", "degree", "fit error", "detail", "symmetry", "look-alikes")
@@ -31,6 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     change.add_argument(
         "--detail", nargs=2, metavar=("NAME", "MM"), help="change a detail; MM may be `default`"
     )
+    change.add_argument("--grasps", metavar="NAME", help="print an object's grasps as YAML")
+    change.add_argument("--set-grasps", nargs=2, metavar=("NAME", "YAML"), help="replace them")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -49,6 +53,14 @@ def run(args: argparse.Namespace) -> int:
         record = object_record(model, store.entries()[name].kind)
         text = f"{name}: detail {detail_text(record)}, symmetry {record['symmetry_description']}"
         print_record(record, args.json, text)
+    elif args.set_grasps:
+        name, file = args.set_grasps
+        save_grasps(store, name, grasps := read_grasps(file))
+        text = f"{name}: {len(grasps.T_model_grasps)} grasps"
+        print_record({"name": name} | grasps.to_json(), args.json, text)
+    elif args.grasps is not None:
+        grasps = stored_model(store, args.grasps).grasps or Grasps()
+        print_record({"name": args.grasps} | grasps.to_json(), args.json, grasp_lines(grasps))
     else:
         return _list(store, args.json)
     return 0

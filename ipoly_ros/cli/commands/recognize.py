@@ -23,6 +23,7 @@ from ipoly_ros.io.reading import naming
 from ipoly_ros.io.shots import Shot
 from ipoly_ros.recognition.models.enrolment import enroll_views
 from ipoly_ros.recognition.result import Result
+from ipoly_ros.robot.grasping import clear_grasps
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -135,12 +136,21 @@ class _Job:
             print_note(f"{title}: {cause}")
             results = [replace(result, reason=cause) for result in results]
         for finding, result in zip(findings, results, strict=True):
-            print_result(result, self.args.json, source=str(path), **finding.fields)
+            fields = finding.fields | self._grasps(finding, frame)
+            print_result(result, self.args.json, source=str(path), **fields)
             if result.state == "unknown" and result.candidates and finding.views:
                 # Two are enough to know that there are too many to save.
                 self._unknown = [*self._unknown[:1], finding]
         if frame:
             self._pictures.add(path, number, frame, results, self.recognizer.library)
+
+    def _grasps(self, finding: Finding, frame: Frame | None) -> dict[str, list]:
+        """Return the JSON field `grasps`, for a 3D object."""
+        if frame is None or not self.args.json:
+            return {}
+        support = next((view.support for view in finding.views if view.support is not None), None)
+        poses = clear_grasps(finding.result, self.recognizer.library, frame, support)
+        return {"grasps": poses.tolist()}
 
     def _diagnosis(self, path: Path, frame: Frame, results: list[Result]) -> str | None:
         if path not in self._diagnoses:

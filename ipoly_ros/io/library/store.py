@@ -187,6 +187,8 @@ class LibraryStore:
 
 
 def _with_grasps_of(old: Entry, new: Entry) -> Entry:
+    if new.grasps:
+        return new
     if old.key == new.key:
         return dataclasses.replace(new, grasps=old.grasps)
     if old.grasps:

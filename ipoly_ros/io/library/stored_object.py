@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ipoly_ros.errors import InputError, LibraryError
+from ipoly_ros.errors import InputError, LibraryError, SettingsError
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.io.atomic import write_atomically
 from ipoly_ros.io.library.array_file import load_arrays, pack_arrays
@@ -78,7 +78,8 @@ def pack_source(model: Any, source: Source) -> tuple[Entry, bytes]:
     entry = Entry(model.name, kind_of(source), key_of(data), len(data))
     if entry.kind != "contour":
         detail = None if model.stated_detail is None else float(model.stated_detail)
-        entry = replace(entry, detail=detail, scenery=bool(model.scenery))
+        grasps = model.grasps and model.grasps.to_json()
+        entry = replace(entry, detail=detail, scenery=bool(model.scenery), grasps=grasps)
     return entry, data
 
 
@@ -123,12 +124,19 @@ class StoredObject:
             cause = "has no index"
         except (ValueError, KeyError, TypeError):
             cause = "has a damaged index"
-        return self._rebuild(cause)
+        return self._as_listed(self._rebuild(cause))
 
     def _as_listed(self, model: Any) -> Any:
         if self.entry.kind == "contour":
             return model
-        return replace(model, stated_detail=self.entry.detail, scenery=self.entry.scenery)
+        from ipoly_ros.recognition.models.grasps import Grasps
+
+        entry = self.entry
+        try:
+            grasps = Grasps.from_json(entry.grasps) if entry.grasps else None
+        except (InputError, SettingsError) as error:
+            raise self._damaged(f"its grasps: {error}") from error
+        return replace(model, stated_detail=entry.detail, scenery=entry.scenery, grasps=grasps)
 
     def _rebuild(self, cause: str) -> Any:
         source = self.source()

@@ -87,7 +87,9 @@ class ActiveRun:
         self._outputs.request.withdraw()
         if goal.frames:
             self._goal = None
-            goal.answer(self._outputs.sightings, self._outputs.header)
+            outputs, seen = self._outputs, goal.seen(self._outputs.sightings)
+            outputs.grasps.publish(self.session, seen, outputs.header)
+            goal.answer(outputs.sightings, outputs.header)
         else:
             self._abort_goal(f"it waited for {self._awaited()}")
         self._synchroniser.wanted_after = None if self._trigger else 0
@@ -203,6 +205,11 @@ class ActiveRun:
         is_answer = final or (goal is not None and not sightings)
         self._is_open &= self._settings.continuous or not is_answer
         outputs.request.ask(status.next_view if self._is_open else None, status.obstacles, header)
+        if not is_answer:
+            outputs.grasps.withdraw(header)
+        elif goal is not None or status is not outputs.status:
+            answered = goal.seen(sightings) if goal else sightings
+            outputs.grasps.publish(self.session, answered, header)
         if goal is not None and is_answer:
             self._goal = None
             goal.answer(sightings, header)

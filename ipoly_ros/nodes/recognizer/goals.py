@@ -42,13 +42,16 @@ class Goal:
     def age(self) -> float:
         return time.monotonic() - self.began
 
+    def seen(self, sightings: Sequence[Sighting]) -> list[Sighting]:
+        """Return those that a frame has shown since the goal came."""
+        return [sighting for sighting in sightings if sighting.missed < self.frames]
+
     def answer(self, sightings: Sequence[Sighting], header: Header) -> None:
         """End with the recognised objects that were seen since the goal came.
 
         Success with no object says that nothing is there, so doubtful objects alone are a failure.
         """
-        seen = [sighting for sighting in sightings if sighting.missed < self.frames]
-        found = to_recognized_objects(seen, header, self.settings.library)
+        found = to_recognized_objects(self.seen(sightings), header, self.settings.library)
         self.outcome.set_result((bool(found.objects) or not sightings, found))
 
     def abort(self) -> None:

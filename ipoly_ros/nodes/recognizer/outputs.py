@@ -23,6 +23,7 @@ from ipoly_ros.nodes.conversions import (
 )
 from ipoly_ros.nodes.qos import LATCHED
 from ipoly_ros.nodes.recognizer.detections import Sighting, to_detections
+from ipoly_ros.nodes.recognizer.grasps import GraspPublisher
 from ipoly_ros.nodes.recognizer.markers import to_markers
 from ipoly_ros.nodes.recognizer.settings import RecognizerSettings
 from ipoly_ros.nodes.recognizer.view_request import ViewRequest
@@ -46,6 +47,7 @@ class Outputs:
     def __init__(self, node: Node, settings: RecognizerSettings) -> None:
         self._node, self._settings = node, settings
         self.request = ViewRequest(node, settings)
+        self.grasps = GraspPublisher(node)
         self._candidates = node.create_publisher(PoseArray, "view_candidates", LATCHED)
         self._hypotheses = node.create_publisher(Detection3DArray, "hypotheses", LATCHED)
         self._detections = node.create_publisher(Detection3DArray, "detections", LATCHED)
@@ -87,6 +89,7 @@ class Outputs:
         """Withdraw what the last run published."""
         header = header_now(self._node, self._settings.fixed_frame)
         self.request.withdraw()
+        self.grasps.withdraw(header)
         if self.sightings or self.is_final:
             self.publish(Status(), (), header, final=False)
         self.request.ask(None, np.empty((0, 3)), header)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,7 +16,6 @@ from ipoly_ros.nodes.recognizer.detections import UNKNOWN, Sighting
 from ipoly_ros.nodes.recognizer.region import shows_region
 from ipoly_ros.nodes.recognizer.settings import RecognizerSettings
 from ipoly_ros.nodes.recognizer.warm_up import warm_up, warm_up_contours
-from ipoly_ros.planning.camera.candidates import Reachable
 from ipoly_ros.recognition.contours.matching import recognize_contour
 from ipoly_ros.recognition.contours.model import ContourModel
 from ipoly_ros.recognition.contours.scans import spatial_result, split_scan
@@ -23,6 +23,9 @@ from ipoly_ros.recognition.models.enrolment import enroll_views
 from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.scene.pick_order import ranked
 from ipoly_ros.simulation.stage import demo_library
+
+if TYPE_CHECKING:
+    from ipoly_ros.robot.arm import Arm
 
 
 class Session:
@@ -33,7 +36,8 @@ class Session:
         self.library, self.contours = _load(settings.library)
         if UNKNOWN in [*self.library.names, *(contour.name for contour in self.contours)]:
             raise LibraryError(f"{self._path}: rename {UNKNOWN!r}, the class of strange objects")
-        self._reachable = _reachability(settings)
+        self.arm = _arm(settings, self.library)
+        self._reachable = self.arm.reachable if self.arm else None
         warm_up(self.library, settings)
         warm_up_contours(self.contours)
         self.restart(settings)
@@ -41,6 +45,7 @@ class Session:
     def restart(self, settings: RecognizerSettings) -> None:
         """Begin a new run with these settings."""
         self.loop = Loop(self.library, settings, self._reachable)
+        self.frame: Frame | None = None
         self._is_resumed = False
 
     def can_resume(self, settings: RecognizerSettings) -> bool:
@@ -50,7 +55,7 @@ class Session:
 
     def update(self, frame: Frame) -> Status:
         """Take in a frame. One that does not confirm a resumed run begins a new one."""
-        status = self.loop.update(frame)
+        status, self.frame = self.loop.update(frame), frame
         if self._is_resumed and not status.done:
             self.loop.reset()
             status = self.loop.update(frame)
@@ -117,9 +122,12 @@ def _load(path: str) -> tuple[Library, list[ContourModel]]:
     return store.load(), store.contours()
 
 
-def _reachability(settings: RecognizerSettings) -> Reachable | None:
+def _arm(settings: RecognizerSettings, library: Library) -> Arm | None:
     if not settings.arm.urdf:
         return None
     from ipoly_ros.robot.arm import Arm
 
-    return Arm(settings.arm).reachable
+    arm = Arm(settings.arm)
+    if gripper := next((model.grasps.gripper for model in library if model.grasps), None):
+        arm.can_grasp(arm.sensor_pose[None], gripper)  # A wrong tool_link is refused now.
+    return arm

@@ -9,6 +9,7 @@ import numpy as np
 
 from ipoly_ros.algebra.polynomial import Polynomial
 from ipoly_ros.geometry.mesh import Mesh
+from ipoly_ros.recognition.models.grasps import Grasps
 from ipoly_ros.recognition.models.surface import AREA, Surface, distances_to
 from ipoly_ros.recognition.models.symmetry import Symmetry
 from ipoly_ros.recognition.proposals.index import Templates
@@ -31,6 +32,7 @@ class Model:
         detail: The smallest difference of surface that matters, in metres.
         scenery: Whether it is a bin, fixture or gripper, which is explained and never reported.
         stated_detail: The detail that was asked for, which a library stores; None is the default.
+        grasps: How it may be gripped, if anyone has said.
     """
 
     name: str
@@ -46,6 +48,7 @@ class Model:
     detail: float
     scenery: bool = False
     stated_detail: float | None = None
+    grasps: Grasps | None = None
 
     @property
     def points(self) -> np.ndarray:
