@@ -52,7 +52,7 @@ class ObstacleMap:
     ) -> None:
         self._settings, self._is_robot = settings or PerceptionSettings(), is_robot
         self.points = self._measured = np.empty((0, 3))
-        self._rows = self._unseen = Continuations()
+        self._rows = Continuations()
         self._images: RangeImages | None = None
         self._table: np.ndarray | None = None
         self._floor = np.inf
@@ -81,30 +81,22 @@ class ObstacleMap:
         fresh = Continuations() + Continuations.beyond(grid, cut_off, pose, self._floor)
         kept = self._rows[~seen_through(image, self._rows.starts)[0]]
         self._rows = kept.bounded(image, self._floor) + fresh.bounded(self._images, self._floor)
-        self._unseen = self._rows.below_seen_tops(self._measured, self._images)
-        points = np.concatenate([self._measured, self._unseen.points(self._floor)])
+        unseen = self._rows.below_seen_tops(self._measured, self._images)
+        points = np.concatenate([self._measured, unseen.points(self._floor)])
         if not np.array_equal(points, self.points):
             self.points = points
 
     def allows(self, poses: np.ndarray, objects: Sequence[np.ndarray] = ()) -> np.ndarray:
         """Return which optical-frame poses (n, 4, 4) are neither inside an obstacle nor behind one.
 
-        A view is behind whatever its axis meets before the middle of the object that it aims at.
-        The `objects`, each as points (m, 3), are what the views are of, and so hide nothing.
+        A view is behind whatever its axis meets before it comes to the object that it aims at, of
+        the `objects`, which are each given as points (m, 3).
         """
         eyes, axes = (np.ascontiguousarray(poses[:, :3, column], float) for column in (3, 2))
-        boxes = np.array([(each.min(axis=0), each.max(axis=0)) for each in objects if len(each)])
-        boxes = boxes.reshape(-1, 2, 3) + np.array([[-SPACING], [SPACING]])
-        lengths = np.zeros(len(poses))
-        if len(boxes):
-            offsets = boxes.mean(axis=1) - eyes[:, None]
-            ahead = np.einsum("nkd,nd->nk", offsets, axes)
-            aimed_at = np.argmax(ahead / (np.linalg.norm(offsets, axis=2) + 1e-12), axis=1)
-            lengths = ahead[np.arange(len(poses)), aimed_at]
-        measured = self._measured[~_within(self._measured, boxes)]
-        allowed = _are_clear(eyes, axes, lengths, measured, self._voxel)
+        lengths = _sight_lengths(eyes, axes, [each for each in objects if len(each)])
+        allowed = _are_clear(eyes, axes, lengths, self._measured, self._voxel)
         if self._table is not None:  # Otherwise z may not be up.
-            unseen = self._unseen[~_within(self._unseen.starts, boxes)].points(self._floor)
+            unseen = self.points[len(self._measured) :]
             allowed &= _are_clear(eyes, axes, lengths, unseen, SPACING / np.sqrt(2))
         return allowed
 
@@ -156,11 +148,17 @@ class ObstacleMap:
         return cells[table.heights(points) > MARGIN + MARGIN_SHARE * np.linalg.norm(points, axis=1)]
 
 
-def _within(points: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-    inside = np.zeros(len(points), bool)
-    for low, high in boxes:
-        inside |= ((points >= low) & (points <= high)).all(axis=1)
-    return inside
+def _sight_lengths(eyes: np.ndarray, axes: np.ndarray, objects: list[np.ndarray]) -> np.ndarray:
+    """Return how far each axis runs to the box round the object nearest to it, or to pass it."""
+    if not objects:
+        return np.zeros(len(eyes))
+    boxes = np.array([(each.min(axis=0) - SPACING, each.max(axis=0) + SPACING) for each in objects])
+    offsets = boxes.mean(axis=1) - eyes[:, None]
+    ahead = np.einsum("nkd,nd->nk", offsets, axes)
+    aimed_at = np.argmax(ahead / (np.linalg.norm(offsets, axis=2) + 1e-12), axis=1)
+    crossings = (boxes[aimed_at] - eyes[:, None]) / np.where(axes, axes, 1e-12)[:, None]
+    entries = crossings.min(axis=1).max(axis=1)
+    return np.minimum(entries, ahead[np.arange(len(eyes)), aimed_at])
 
 
 @kernel

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 from ipoly_ros.geometry.poses import (
     invert,
@@ -17,6 +18,7 @@ from ipoly_ros.geometry.poses import (
 from ipoly_ros.geometry.vectors import moved, row_of
 from ipoly_ros.geometry.view import Frame, valid_points
 from ipoly_ros.kernels import kernel
+from ipoly_ros.perception.grid import Grid
 from ipoly_ros.perception.scene import make_grid
 from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.models.model import Model
@@ -53,7 +55,7 @@ def clear_grasps(
         library: Holds the object's grasps and symmetry.
         frame: The gripper and its way in must be clear of all else that this shows.
         support: The plane that it must stay above. With none, it must come from the sensor's side.
-        obstacles: Points (m, 3) from other frames, as in `Status.obstacles`.
+        obstacles: Points (m, 3), as in `Status.obstacles`, for what the frame does not show.
         arm: Must reach the grasp and the start of the way in, clear of those points.
     """
     if result.state != "recognized" or result.label not in library:
@@ -75,9 +77,13 @@ def clear_grasps(
     boxes = boxes + np.array([[SKIN], [-SKIN]]) * (np.ptp(boxes, axis=1)[:, None] > 2 * SKIN)
     reach = model.size + np.linalg.norm(np.abs(boxes).max(axis=(0, 1)))
     T_model_world = invert(T_world_model)
-    for points, most in ((_measured(frame, centre, reach), SPECK), (obstacles, 1)):
-        if points is not None and len(poses):
-            points = points[np.linalg.norm(points - centre, axis=1) < reach]
+    grid, earlier = make_grid(frame.data), np.empty((0, 3)) if obstacles is None else obstacles
+    earlier = earlier[np.linalg.norm(earlier - centre, axis=1) < reach]
+    for points, most in (
+        (_measured(grid, frame.T_world_sensor, centre, reach), SPECK),
+        (_unseen(grid, frame.T_world_sensor, earlier, 2 * noise), 1),
+    ):
+        if len(points) and len(poses):
             others = model.distances(transform_points(T_model_world, points)) > 2 * noise
             if support is not None:
                 others &= points @ support[:3] + support[3] > 2 * noise
@@ -123,15 +129,30 @@ def _lowest(poses: np.ndarray, boxes: np.ndarray, plane: np.ndarray) -> np.ndarr
     return terms.min(axis=2).sum(axis=2).min(axis=1) + planes[:, 3]
 
 
-def _measured(frame: Frame, centre: np.ndarray, reach: float) -> np.ndarray:
+def _measured(
+    grid: Grid, T_world_sensor: np.ndarray, centre: np.ndarray, reach: float
+) -> np.ndarray:
     """Return a frame's points (n, 3) round a place in the fixed frame, less its edge outliers."""
-    grid = make_grid(frame.data)
-    offsets = grid.points[grid.valid] - transform_points(invert(frame.T_world_sensor), centre)
+    offsets = grid.points[grid.valid] - transform_points(invert(T_world_sensor), centre)
     cells = grid.valid[np.linalg.norm(offsets, axis=1) < reach]
     if not len(cells):
         return np.empty((0, 3))
     points, _ = grid.around(cells)
-    return transform_points(frame.T_world_sensor, valid_points(points))
+    return transform_points(T_world_sensor, valid_points(points))
+
+
+def _unseen(grid: Grid, T_world_sensor: np.ndarray, points: np.ndarray, slack: float) -> np.ndarray:
+    """Return those points (n, 3) whose place a frame does not show; elsewhere it overrules them.
+
+    A map forgets only what is seen through by centimetres, and so keeps the ghost of a picked part.
+    """
+    if not len(points) or not len(grid.valid):
+        return points
+    rays, ends = transform_points(invert(T_world_sensor), points), grid.points[grid.valid]
+    distances, ranges = np.linalg.norm(rays, axis=1), np.linalg.norm(ends, axis=1)
+    tree = cKDTree(ends / ranges[:, None], balanced_tree=False)
+    angles, nearest = tree.query(rays / distances[:, None])
+    return points[(angles > grid.pitch) | (ranges[nearest] < distances - slack)]
 
 
 @kernel

@@ -109,8 +109,9 @@ def test_the_robot_is_not_its_own_obstacle():
 def test_no_view_is_allowed_inside_or_behind():
     found = mapped(capture([PART, POST]))
     eyes = [(0.7, 0.1, 0.5), (0.9, 0.2, 0.3), (0.5, -0.3, 0.3), (0.2, 0.0, 0.3), (0.5, 0.0, 0.4)]
-    allowed = found.allows(look_at(eyes, PART.centre), [PART.vertices])
-    assert allowed.tolist() == [False, False, True, True, True]
+    for objects in ([PART.vertices], [PART.vertices, POST.vertices]):
+        allowed = found.allows(look_at(eyes, PART.centre), objects)
+        assert allowed.tolist() == [False, False, True, True, True]
 
 
 def test_memory_is_bounded(monkeypatch):

@@ -80,7 +80,14 @@ def test_a_neighbour_in_the_way_of_a_finger_the_palm_or_the_approach_rules_out(b
     shelf = block((0.52, -0.1, 0.2), (0.6, 0.1, 0.21))
     assert not len(found(brick, wall)) and not len(found(brick, shelf))
     assert len(found(brick, block((0.4, -0.06, 0.0), (0.6, -0.055, 0.04)))) == 2
-    assert not len(found(brick, obstacles=np.array([[0.5, 0.05, 0.1]])))
+
+
+def test_earlier_points_count_only_where_the_frame_does_not_see(brick):
+    by_a_finger = np.array([[0.51, -0.034, 0.02]])
+    assert len(found(brick, obstacles=by_a_finger)) == 2
+    frame, result = frame_of(), Result("recognized", (Candidate("brick", 1.0, LYING),))
+    frame.data.depth[:] = np.nan
+    assert len(clear_grasps(result, Library([brick]), frame, TABLE, by_a_finger)) == 1
 
 
 def test_a_suction_cup_needs_no_room_beside_the_part(brick):

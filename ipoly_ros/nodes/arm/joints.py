@@ -19,6 +19,8 @@ from ipoly_ros.robot.arm import Arm
 
 STALE = 0.5
 """Joint states older than this say nothing of where the arm is (s)."""
+LONGEST_FRAME = 10.0
+"""A node hears no joint states while it works on a frame, which takes less than this (s)."""
 STILL = 1e-3
 """A joint that has changed by less has not moved."""
 
@@ -94,7 +96,8 @@ class JointListener:
 
     def is_robot(self, points: np.ndarray) -> np.ndarray:
         """Return which points (n, 3) lie on the arm; none, if it is not known where that is."""
-        return self._arm.contains(points) if self.age <= STALE else np.zeros(len(points), bool)
+        is_known = self.age <= LONGEST_FRAME
+        return self._arm.contains(points) if is_known else np.zeros(len(points), bool)
 
     @property
     def still_for(self) -> float:

@@ -26,9 +26,7 @@ class GraspPublisher:
         self._publisher = node.create_publisher(PoseArray, "grasps", LATCHED)
         self._has_any = False
 
-    def publish(
-        self, session: Session, sightings: Sequence[Sighting], header: Header
-    ) -> None:
+    def publish(self, session: Session, sightings: Sequence[Sighting], header: Header) -> None:
         """Publish those of the first of the sightings, which are in pick order."""
         poses, loop = np.empty((0, 4, 4)), session.loop
         if sightings and session.frame is not None:

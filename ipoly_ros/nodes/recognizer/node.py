@@ -17,6 +17,7 @@ from ipoly_ros.nodes.recognizer.outputs import Outputs
 from ipoly_ros.nodes.recognizer.session import Session
 from ipoly_ros.nodes.recognizer.settings import RecognizerSettings, is_changeable
 from ipoly_ros.nodes.runner import run_node
+from ipoly_ros.perception.obstacles import IsRobot
 from ipoly_ros.threads import limit_threads
 
 POLL_PERIOD = 0.1
@@ -33,6 +34,7 @@ class Recognizer(LifecycleNode):
         self._health, self._outputs = Health(self), Outputs(self, settings)
         self._session: Session | None = None
         self._run: ActiveRun | None = None
+        self._is_robot: IsRobot | None = None
         if settings.autostart:
             # Outside a transition an error reaches the runner, which ends the process with it.
             self._configure()
@@ -85,6 +87,11 @@ class Recognizer(LifecycleNode):
     def _load(self) -> Session:
         settings = self._settings()
         session = Session(settings)
+        if session.arm is not None:
+            from ipoly_ros.nodes.arm.joints import JointListener
+
+            self._is_robot = self._is_robot or JointListener(self, session.arm).is_robot
+            session.is_robot = self._is_robot
         count = len(session.library) + len(session.contours)
         self.get_logger().info(f"Ready with {count} objects of {settings.library or 'the demo'}")
         return session

@@ -16,6 +16,7 @@ from ipoly_ros.nodes.recognizer.detections import UNKNOWN, Sighting
 from ipoly_ros.nodes.recognizer.region import shows_region
 from ipoly_ros.nodes.recognizer.settings import RecognizerSettings
 from ipoly_ros.nodes.recognizer.warm_up import warm_up, warm_up_contours
+from ipoly_ros.perception.obstacles import IsRobot
 from ipoly_ros.recognition.contours.matching import recognize_contour
 from ipoly_ros.recognition.contours.model import ContourModel
 from ipoly_ros.recognition.contours.scans import spatial_result, split_scan
@@ -37,6 +38,7 @@ class Session:
         if UNKNOWN in [*self.library.names, *(contour.name for contour in self.contours)]:
             raise LibraryError(f"{self._path}: rename {UNKNOWN!r}, the class of strange objects")
         self.arm = _arm(settings, self.library)
+        self.is_robot: IsRobot | None = None
         self._reachable = self.arm.reachable if self.arm else None
         warm_up(self.library, settings)
         warm_up_contours(self.contours)
@@ -44,7 +46,7 @@ class Session:
 
     def restart(self, settings: RecognizerSettings) -> None:
         """Begin a new run with these settings."""
-        self.loop = Loop(self.library, settings, self._reachable)
+        self.loop = Loop(self.library, settings, self._reachable, self.is_robot)
         self.frame: Frame | None = None
         self._is_resumed = False
 
