@@ -32,11 +32,14 @@ setup(
     install_requires=[
         "coverage>=7.6.1",  # numba imports it if it is there, and fails on Ubuntu 24.04's
         "eaik>=1.2; python_version < '3.14'",
+        "lxml",
         "mapbox-earcut",
         "matplotlib>=3.5",
+        "networkx",
         "numba>=0.57,!=0.58.0",  # 0.58.0 installs beside numpy 1.21, and then refuses it
         "numpy>=1.21",
         "pillow",
+        "pycollada",
         "pypcd4",
         "pyyaml",
         "rosbags",
@@ -51,6 +54,7 @@ setup(
     ],
     extras_require={
         "open3d": OPEN3D,
+        "step": ["cascadio>=0.1.1"],
         "test": ["hypothesis", "pytest<9"],
         "simulation": ["manifold3d>=3.1", "mujoco>=3.2", "opencv-contrib-python-headless<5"],
         "benchmarks": [

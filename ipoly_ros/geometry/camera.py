@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ipoly_ros.errors import InputError
+from ipoly_ros.geometry.adapters import as_array
 
 
 @dataclass(frozen=True)
@@ -65,14 +67,19 @@ class DepthImage:
     """Depth along z in metres (REP 118).
 
     NaN, zero and negative values are invalid, and no evidence. +Inf is a ray that met nothing,
-    and so is free space (REP 117).
+    and so is free space (REP 117). Open3D's images and intrinsics may be given as they are, and
+    unsigned 16-bit values are taken for millimetres.
     """
 
     depth: np.ndarray
     camera: Camera
 
     def __post_init__(self) -> None:
-        depth = np.ascontiguousarray(self.depth, dtype=np.float32)
+        pixels = np.asarray(as_array(self.depth))
+        pixels = pixels * np.float32(0.001) if pixels.dtype == np.uint16 else pixels
+        depth = np.ascontiguousarray(pixels, dtype=np.float32)
+        if not isinstance(self.camera, Camera):
+            object.__setattr__(self, "camera", _as_camera(self.camera, depth.shape))
         if depth.shape != (self.camera.height, self.camera.width):
             raise InputError(
                 f"the depth image has shape {depth.shape}, but its camera has "
@@ -94,3 +101,10 @@ class DepthImage:
         valid = (depth > 0) & (depth < np.inf)
         rows, columns = np.divmod(pixels[valid].astype(np.int32), self.camera.width)
         return self.camera.unproject(columns, rows, depth[valid])
+
+
+def _as_camera(intrinsics: Any, shape: tuple[int, ...]) -> Camera:
+    """Take Open3D's PinholeCameraIntrinsic, or a 3x3 matrix for an image of this shape."""
+    if hasattr(intrinsics, "intrinsic_matrix"):
+        return Camera.from_matrix(intrinsics.width, intrinsics.height, intrinsics.intrinsic_matrix)
+    return Camera.from_matrix(shape[-1], shape[0], as_array(intrinsics))

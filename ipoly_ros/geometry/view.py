@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ipoly_ros.errors import InputError
+from ipoly_ros.geometry.adapters import as_array
 from ipoly_ros.geometry.camera import DepthImage
 from ipoly_ros.geometry.poses import checked_pose, transform_points
 from ipoly_ros.kernels import kernel
@@ -31,6 +32,7 @@ class Frame:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "T_world_sensor", checked_pose(self.T_world_sensor))
+        object.__setattr__(self, "data", as_array(self.data))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,7 @@ class View:
 
 def point_rows(points: ArrayLike) -> np.ndarray:
     """Return any array of points as contiguous, writeable float32 rows, as kernels take them."""
-    array = np.asarray(points)
+    array = np.asarray(as_array(points))
     if array.ndim < 2 or array.shape[-1] != 3 or array.dtype.kind not in "fiu":
         raise InputError(f"points must be numbers in three columns, not of shape {array.shape}")
     return np.require(array.reshape(-1, 3), np.float32, ["C", "W"])

@@ -14,6 +14,7 @@ import numpy as np
 from ipoly_ros.errors import InputError
 from ipoly_ros.geometry.camera import DepthImage
 from ipoly_ros.geometry.view import Frame
+from ipoly_ros.geometry.viewpoint import require_viewpoint
 from ipoly_ros.io.frames import cloud_frame, fans_out, measured_sample
 from ipoly_ros.perception.extract import extract_views
 from ipoly_ros.recognition.belief import recognize
@@ -118,9 +119,11 @@ def _lost_viewpoint(frame: Frame, sample: np.ndarray, library: Library) -> str |
     for eye in _other_eyes(sample):
         if label := _recognized(cloud_frame(points.reshape(-1, 3), eye), library):
             return f"seen from elsewhere than its origin, the cloud shows {label}"
-    is_among = (sample.min(axis=0) < 0).all() and (sample.max(axis=0) > 0).all()
-    is_small = np.ptp(sample, axis=0).max() < 2 * max(model.size for model in library)
-    return "the sensor would be inside the cloud" if is_among and is_small else None
+    try:
+        require_viewpoint(frame)
+    except InputError:
+        return "no sensor at the cloud's origin could have measured it"
+    return None
 
 
 def _other_eyes(sample: np.ndarray) -> Iterator[np.ndarray]:

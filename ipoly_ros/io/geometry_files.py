@@ -19,6 +19,9 @@ READERS = {
     ".obj": "obj.read_obj",
     ".stl": "cad.read_stl",
     ".npy": "npy.read_npy",
+    ".off": "off.read_off",
+    **dict.fromkeys((".step", ".stp"), "step.read_step"),
+    **dict.fromkeys((".3mf", ".dae"), "cad.read_with_unit"),
     **dict.fromkeys((".gltf", ".glb"), "cad.read_gltf"),
     **dict.fromkeys(
         (".xyz", ".xyzn", ".xyzrgb", ".xy", ".pts", ".csv", ".tsv", ".txt", ".asc"),
@@ -26,7 +29,7 @@ READERS = {
     ),
 }
 MAX_COORDINATE = 1e15
-_SOLID_MODELS = (".step", ".stp", ".iges", ".igs", ".brep", ".sldprt", ".ipt", ".f3d", ".fcstd")
+_SOLID_MODELS = (".iges", ".igs", ".brep", ".sldprt", ".ipt", ".f3d", ".fcstd")
 
 # trimesh logs tracebacks for what it then raises or skips.
 logging.getLogger("trimesh").addHandler(logging.NullHandler())
@@ -88,10 +91,7 @@ def write_mesh(path: str | Path, mesh: Mesh) -> None:
 
 def _reader_name(suffix: str) -> str:
     if suffix in _SOLID_MODELS:
-        raise InputError(
-            "is a solid model (STEP or the like), not a mesh; convert it to STL in your CAD "
-            "program, with FreeCAD's File > Export, or with `gmsh part.step -2 -o part.stl`"
-        )
+        raise InputError("is a solid model of a kind that is not read; export it as STEP")
     if suffix not in READERS:
         raise InputError(f"the extension {suffix!r} is none of {' '.join(READERS)}")
     return READERS[suffix]

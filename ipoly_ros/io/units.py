@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from ipoly_ros.errors import InputError
+from ipoly_ros.geometry.adapters import MAX_ASSUMED_SIZE
 
 UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 MIN_SIZE = 0.001
 MAX_SIZE = 10.0
-MAX_ASSUMED_SIZE = 2.5
-"""The longest object, in metres, that is believed when nobody has named the unit."""
 
 
 def checked_scale(longest_side: float, units: str | None) -> float:

@@ -38,6 +38,7 @@ def extract_views(
             needs no new recognition.
         search: Whether to recognise what `known` leaves open, which a repeated view can skip.
     """
+    frame = frame if isinstance(frame, Frame) else Frame(frame)
     settings = settings or PerceptionSettings()
     largest = max([settings.max_size, *(1.1 * model.size for model in library or ())])
     scene = Scene(frame, settings, largest, support)

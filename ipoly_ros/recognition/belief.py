@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ipoly_ros.errors import InputError
+from ipoly_ros.geometry.adapters import as_array, is_foreign
 from ipoly_ros.geometry.view import View
 from ipoly_ros.recognition.fusion import Fusion
 from ipoly_ros.recognition.models.library import Library
@@ -98,6 +99,7 @@ def recognize(
     library: Library, views: View | Iterable[View], settings: RecognitionSettings | None = None
 ) -> Result:
     """Return what one view, or several posed views, of an object show."""
+    views = View(as_array(views)) if is_foreign(views) else views
     belief = Belief(library, settings)
     results = [belief.update(view) for view in ([views] if isinstance(views, View) else views)]
     if not results:

@@ -72,6 +72,13 @@ def test_posed_views_enrol_an_object_with_no_cad(ipoly, samples, tmp_path):
     assert [result["label"] for result in results] == ["my mug", None]
 
 
+def test_an_object_is_exported_and_no_file_is_written_over(ipoly, samples, tmp_path):
+    export = ("library", samples / "library", "--export", "mug", tmp_path / "mug.stl")
+    assert [ipoly(*export).status for _ in range(2)] == [0, 2]
+    extents = (read_mesh(file).extent for file in (export[-1], samples / "meshes" / "mug.ply"))
+    np.testing.assert_allclose(*extents, atol=1e-6)
+
+
 def test_a_scene_of_several_objects_needs_an_instance(ipoly, samples, tmp_path):
     run = ipoly("enroll", tmp_path / "library", samples / "table")
     assert run.status == 2 and "--instance" in run.errors[0]

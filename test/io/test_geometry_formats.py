@@ -43,6 +43,7 @@ def write_sample(file):
 
 
 MESHES = ["ascii.ply", "binary.PLY", "text.stl", "binary.STL", "box.Obj", "box.glb"]
+MESHES += ["box.3mf", "box.dae", "box.off"]
 CLOUDS = ["ascii.pcd", "binary.pcd", "binary_compressed.pcd", "cloud.npy"]
 
 
@@ -114,6 +115,16 @@ def test_binary_ply_with_faces_of_mixed_sizes(tmp_path, order, name):
         f"{header}property uchar red\nend_header\n".encode() + body
     )
     assert area(read_geometry(tmp_path / "mixed.ply")) == 1.5
+
+
+@pytest.mark.parametrize("second_face", ["3 0 2 3 9 9 9", "4 0 1 2 3"])
+def test_text_ply_whose_rows_go_on_past_the_header_s_properties(tmp_path, second_face):
+    header = f"ply\nformat ascii 1.0\nelement vertex 4\n{XYZ}element face 2\n{FACES}end_header\n"
+    rows = "0 0 0 255 0 0\n1 0 0 255 0 0\n\n1 1 0\n0 1 0 0.5\n3 0 1 2 9 9 9\n"
+    (tmp_path / "long.ply").write_text(header + rows + second_face)
+    geometry = read_geometry(tmp_path / "long.ply")
+    assert geometry.points.tolist() == [[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]]
+    assert area(geometry) == (1 if second_face[0] == "3" else 1.5)
 
 
 def test_obj_with_several_objects_negative_indices_and_no_material_file(tmp_path):
@@ -188,10 +199,10 @@ def test_millimetres_are_never_taken_for_metres_nor_the_reverse(tmp_path):
     assert read_mesh(tmp_path / "mm.stl", "mm").extent == pytest.approx(BOX.extents)
 
 
-def test_step_gets_advice(tmp_path):
-    (tmp_path / "part.STEP").write_text("ISO-10303-21;")
-    with pytest.raises(InputError, match="convert it to STL"):
-        read_geometry(tmp_path / "part.STEP")
+def test_another_solid_model_gets_advice(tmp_path):
+    (tmp_path / "part.SLDPRT").write_text("solid")
+    with pytest.raises(InputError, match="export it as STEP"):
+        read_geometry(tmp_path / "part.SLDPRT")
 
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):

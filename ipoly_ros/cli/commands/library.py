@@ -1,4 +1,4 @@
-"""List a library's objects, checking each for damage; or remove, rename or change some."""
+"""List a library's objects, checking each for damage; or remove, rename, change or export some."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ipoly_ros.cli.objects import add_lookalikes, detail_text, kind_text, length_text, object_record
-from ipoly_ros.cli.options import millimetres
+from ipoly_ros.cli.options import check_output, millimetres
 from ipoly_ros.cli.output import (
     BAD_INPUT,
     print_error,
@@ -16,9 +16,12 @@ from ipoly_ros.cli.output import (
     progress,
     table_lines,
 )
-from ipoly_ros.errors import LibraryError
+from ipoly_ros.errors import InputError, LibraryError
+from ipoly_ros.geometry.mesh import Mesh
+from ipoly_ros.io.geometry_files import write_mesh
 from ipoly_ros.io.grasp_files import grasp_lines, read_grasps, save_grasps, stored_model
 from ipoly_ros.io.library.store import LibraryStore
+from ipoly_ros.io.meshing import fused_mesh
 from ipoly_ros.recognition.models.grasps import Grasps
 from ipoly_ros.recognition.models.library import Library
 
@@ -35,6 +38,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     change.add_argument("--grasps", metavar="NAME", help="print an object's grasps as YAML")
     change.add_argument("--set-grasps", nargs=2, metavar=("NAME", "YAML"), help="replace them")
+    change.add_argument(
+        "--export", nargs=2, metavar=("NAME", "FILE"), help="write an object as a mesh, in metres"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -61,9 +67,23 @@ def run(args: argparse.Namespace) -> int:
     elif args.grasps is not None:
         grasps = stored_model(store, args.grasps).grasps or Grasps()
         print_record({"name": args.grasps} | grasps.to_json(), args.json, grasp_lines(grasps))
+    elif args.export:
+        _export(store, args.export[0], Path(args.export[1]), args.json)
     else:
         return _list(store, args.json)
     return 0
+
+
+def _export(store: LibraryStore, name: str, file: Path, as_json: bool) -> None:
+    check_output(file, (".ply", ".stl", ".obj", ".glb"))
+    if file.exists():
+        raise InputError(f"{file}: already exists, and may be the only copy of some CAD")
+    mesh = store.source(name)
+    if not isinstance(mesh, Mesh):
+        raise InputError(f"{name!r} is a 2D contour, which has no mesh")
+    write_mesh(file, mesh := mesh if len(mesh.triangles) else fused_mesh(mesh))
+    record = {"exported": name, "file": str(file), "triangles": len(mesh.triangles)}
+    print_record(record, as_json, f"wrote {name} to {file}: {len(mesh.triangles):,} triangles")
 
 
 def _list(store: LibraryStore, as_json: bool) -> int:

@@ -1,17 +1,21 @@
-"""STL and glTF through trimesh, with the checks for damage that it leaves out."""
+"""STL, glTF, 3MF and COLLADA through trimesh, with the checks for damage that it leaves out."""
 
 from __future__ import annotations
 
 import json
+import math
 import struct
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import trimesh
 
 from ipoly_ros.errors import InputError
+from ipoly_ros.geometry.adapters import metres_in_unit
 from ipoly_ros.geometry.poses import transform_points
 from ipoly_ros.io.reading import Geometry, check_complete, check_counts, count_in_file
+from ipoly_ros.io.units import UNITS
 
 _STL_HEADER_BYTES = 84
 _STL_TRIANGLE_BYTES = 50
@@ -30,11 +34,25 @@ def read_stl(file: Path) -> Geometry:
 
 
 def read_gltf(file: Path) -> Geometry:
-    """Return a scene's meshes, each where its nodes put it, or else its points."""
+    """Return a scene's meshes, or else its points."""
     _check_gltf(file)
-    scene = trimesh.load(file, force="scene", process=False, skip_materials=True)
-    nodes = (scene.graph[node] for node in scene.graph.nodes_geometry)  # type: ignore[attr-defined]
-    parts = [(pose, scene.geometry[name]) for pose, name in nodes]  # type: ignore[attr-defined]
+    return scene_geometry(trimesh.load(file, force="scene", process=False, skip_materials=True))
+
+
+def read_with_unit(file: Path) -> Geometry:
+    """Return the meshes of a 3MF or COLLADA file. A unit with no name here becomes metres."""
+    scene = trimesh.load(file, force="scene", process=False)
+    geometry, metres = scene_geometry(scene), metres_in_unit(scene)
+    unit = next(
+        (name for name, each in UNITS.items() if math.isclose(each, metres, rel_tol=1e-6)), "m"
+    )
+    return Geometry(geometry.points * (metres / UNITS[unit]), geometry.triangles, units=unit)
+
+
+def scene_geometry(scene: Any) -> Geometry:
+    """Return the meshes of a trimesh scene, each where its nodes put it, or else its points."""
+    nodes = (scene.graph[node] for node in scene.graph.nodes_geometry)
+    parts = [(pose, scene.geometry[name]) for pose, name in nodes]
     meshes = [(pose, part) for pose, part in parts if len(getattr(part, "faces", ()))]
     parts = meshes or [(pose, part) for pose, part in parts if isinstance(part, trimesh.PointCloud)]
     if not parts:
@@ -45,7 +63,8 @@ def read_gltf(file: Path) -> Geometry:
     if not meshes:
         return Geometry(points)
     faces = [part.faces + start for (_, part), start in zip(meshes, starts, strict=False)]
-    return Geometry(points, np.concatenate(faces))
+    vertices, corners = _merge_copies(points)
+    return Geometry(vertices, corners[np.concatenate(faces)])
 
 
 def _check_gltf(file: Path) -> None:

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import struct
 from array import array
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -59,12 +61,38 @@ def read_ply(file: Path) -> Geometry:
     """Return a mesh or a cloud."""
     with file.open("rb") as stream:
         is_text, elements = _read_header(stream)
+        body = stream.read()
+    if not is_text:
+        return _read_body(elements, body, padding=b"\0")
+    try:
         # Parsed text is a binary body in which every type is double.
-        body = read_numbers(stream.read()).tobytes() if is_text else stream.read()
+        return _read_body(elements, read_numbers(body).tobytes())
+    except InputError:
+        lines = [line for line in body.splitlines() if line.strip()]
+        if len(lines) != sum(element.count for element in elements):
+            raise
+    return _read_body(elements, _listed_values(elements, iter(lines)).tobytes())
+
+
+def _listed_values(elements: list[_Element], lines: Iterator[bytes]) -> np.ndarray:
+    """Return the values that the header lists, of a text that has one row to a line."""
+    kept: list[bytes] = []
+    for element in elements:
+        for line in islice(lines, element.count):
+            words, length = line.split(), 0
+            for each in element.properties:
+                length += 1 + (int(words[length]) if each.size_type and length < len(words) else 0)
+            if len(words) < length:
+                raise InputError(f"a {element.name} row is cut short: {line[:60]!r}")
+            kept.append(b" ".join(words[:length]))
+    return read_numbers(b" ".join(kept))
+
+
+def _read_body(elements: list[_Element], body: bytes, padding: bytes = b"") -> Geometry:
     offset = 0
     for element in elements:
         offset = _read_element(element, body, offset)
-    if body[offset:].strip() and (is_text or body[offset:].strip(b"\0")):
+    if body[offset:].strip() and body[offset:].strip(padding):
         raise InputError("the file holds more data than its header states")
     return _geometry({element.name: element for element in elements})
 

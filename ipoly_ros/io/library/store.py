@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ipoly_ros.errors import InputError, LibraryError
+from ipoly_ros.geometry.adapters import as_mesh
 from ipoly_ros.io.atomic import PARTIAL, locked
 from ipoly_ros.io.library.manifest import (
     FILE_NAME,
@@ -82,7 +83,7 @@ class LibraryStore:
         """
         from ipoly_ros.recognition.models.library import MAX_OBJECTS
 
-        entry, data = pack_source(model, source)
+        entry, data = pack_source(model, as_mesh(source))
         with self._changed(create=True) as entries:
             self._check_name(entries, model.name, replace)
             entries[model.name] = _with_grasps_of(entries.get(model.name, entry), entry)

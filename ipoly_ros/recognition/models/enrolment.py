@@ -9,6 +9,7 @@ import numpy as np
 from ipoly_ros.errors import InputError
 from ipoly_ros.estimation.fits import fit_gradient_one
 from ipoly_ros.estimation.samples import thinned
+from ipoly_ros.geometry.adapters import as_mesh
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import invert, make_pose, sphere_directions, transform_points
 from ipoly_ros.geometry.remesh import (
@@ -48,6 +49,7 @@ def enroll(name: str, mesh: Mesh, detail: float | None = None, scenery: bool = F
             mesh's own faceting or roughness if that is more.
         scenery: Marks a bin, fixture or gripper, which is explained and never reported.
     """
+    mesh = as_mesh(mesh)
     if detail is not None and not 0 < detail < np.inf:
         raise InputError(f"the detail must be a positive length, not {detail}")
     mesh, tolerance = (
