@@ -172,6 +172,8 @@ def explore(library: Library, cell: Cell, arm: Arm, referee: Referee, tally: Tal
     while True:
         status = loop.update(Frame(sensor.capture(arm.sensor_pose).data, arm.sensor_pose))
         arm.avoid(status.obstacles)
+        if arm.is_trapped:
+            status = loop.give_up_views()
         while status.next_view is not None and (trajectory := arm.plan(status.next_view)) is None:
             tally.counts["rejected views"] += 1
             status = loop.reject_view()
@@ -196,7 +198,8 @@ def run_scene(data: Path | None, seed: int, arm: Arm, referee: Referee, tally: T
     )
     tally.counts.update({"scenes": 1, "parts": len(cell.names), "recognized and right": right})
     tally.counts["recognized and wrong"] += len(sure) - right
-    tally.counts["scenes with a move"] += tally.counts["moves"] > before["moves"]
+    if tally.counts["moves"] > before["moves"]:
+        tally.counts.update(["scenes with a move", *(f"those with a {k}" for k in set(cell.kinds))])
     return f"scene {seed} {cell.kinds}: {status.reason}; {dict(tally.counts - before)}"
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ipoly_ros.geometry.mesh import Mesh
+from ipoly_ros.geometry.splits import median_splits
 from ipoly_ros.geometry.vectors import Vector, cross, dot, minus, row_of, times
 from ipoly_ros.kernels import kernel, step
 
@@ -33,13 +34,7 @@ def box_tree(mesh: Mesh) -> BoxTree:
     """Halve a mesh's triangles along their widest spread, again and again."""
     triangles = mesh.vertices[mesh.triangles]
     levels = (len(triangles) - 1).bit_length()
-    order = np.arange(2**levels) * len(triangles) // 2**levels
-    centres = triangles.mean(axis=1)
-    for level in range(levels):
-        groups = order.reshape(2**level, -1)
-        along = centres[groups, np.ptp(centres[groups], axis=1).argmax(axis=1)[:, None]]
-        order = np.take_along_axis(groups, along.argsort(axis=1), axis=1).ravel()
-    leaves = triangles[order]
+    leaves = triangles[median_splits(triangles.mean(axis=1), 2**levels)[-1].ravel()]
     nodes = [leaves.reshape(2**level, -1, 3) for level in (0, *range(levels + 1))]
     boxes = np.vstack([np.hstack([each.min(axis=1), each.max(axis=1)]) for each in nodes])
     return BoxTree(leaves.reshape(-1, 9), boxes)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ipoly_ros.geometry.cells import cell_labels, label_means
 from ipoly_ros.geometry.mesh import Mesh
+from ipoly_ros.geometry.splits import median_splits
 from ipoly_ros.robot.chain import Chain
 
 LEAVES = 1024
@@ -95,20 +96,6 @@ def _tree(leaves: np.ndarray) -> np.ndarray:
         reaches = np.linalg.norm(centres - middles[..., None], axis=0) + radii
         nodes.append(np.c_[middles.T, reaches.max(axis=1)])
     return np.concatenate(nodes)
-
-
-def median_splits(points: np.ndarray, leaves: int) -> list[np.ndarray]:
-    """Halve points along their widest spread until there are `leaves` groups, a power of two.
-
-    Return the indices (groups, members) at each level. Some points are repeated to fill them.
-    """
-    size = -(-len(points) // leaves) * leaves
-    levels = [(np.arange(size) * len(points) // size)[None]]
-    while len(groups := levels[-1]) < leaves:
-        widest = np.ptp(points.T[:, groups], axis=2).argmax(axis=0)
-        order = points[groups, widest[:, None]].argpartition(groups.shape[1] // 2, axis=1)
-        levels.append(np.take_along_axis(groups, order, axis=1).reshape(2 * len(groups), -1))
-    return levels
 
 
 def pairs_to_check(chain: Chain, balls: np.ndarray, owners: np.ndarray) -> np.ndarray:

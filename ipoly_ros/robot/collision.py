@@ -6,7 +6,8 @@ import copy
 
 import numpy as np
 
-from ipoly_ros.robot.balls import cover, median_splits, pairs_to_check, whole_ball
+from ipoly_ros.geometry.splits import median_splits
+from ipoly_ros.robot.balls import cover, pairs_to_check, whole_ball
 from ipoly_ros.robot.description import Description
 from ipoly_ros.robot.distances import Body, are_near, distances
 from ipoly_ros.robot.settings import ArmSettings

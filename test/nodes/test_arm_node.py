@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from arm_servers import Controller, MoveIt
 from geometry_msgs.msg import PoseArray, PoseStamped
+from recognizer_cell import Cell, table_with
 from sensor_msgs.msg import JointState, PointCloud2
 from std_msgs.msg import Header, String
 from std_srvs.srv import Trigger
@@ -160,6 +161,26 @@ def test_a_move_lasts_only_while_it_is_asked_for_and_its_path_is_clear(ros):
     ros.wait(lambda: user.rejections, 30)
     assert "an obstacle is on the path" in ros.logs()["arm"]
     user.assert_halted()
+
+
+def test_a_reset_and_the_death_of_the_real_recognizer_halt_a_move(ros, library):
+    cell = Cell(ros, library, **{"arm.urdf": "ur5e"})
+    poses = ros.listen(PoseStamped, "sensor_pose_of_arm")
+    ros.start("arm", (), {"arm.sensor_speed": 0.03}, {"sensor_pose": "sensor_pose_of_arm"})
+    cell.camera, _ = table_with({"bracket": TARGET[:2]})
+
+    def travel(seconds):
+        start = from_pose(cell.wait(lambda: poses)[-1].pose)
+        ros.spin(seconds)
+        return np.abs(from_pose(poses[-1].pose) - start).max()
+
+    for end_the_run in (cell.reset, lambda: ros.processes.pop("recognizer").kill()):
+        cell.show(from_pose(cell.wait(lambda: poses)[-1].pose))
+        cell.wait(lambda: travel(0.2) > 0.001)
+        end_the_run()
+        ros.spin(1.0)
+        assert travel(0.5) == 0
+    assert "Arrived" not in ros.logs()["arm"]
 
 
 def test_a_late_arm_takes_no_old_view_and_a_stopped_one_lets_it_expire(ros):

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -138,6 +139,12 @@ def test_a_faulty_file_is_named_with_its_fault(tmp_path, text, cause):
     (tmp_path / "bad.yaml").write_text(text)
     with pytest.raises(IpolyError, match=f"bad.yaml.*{cause}"):
         read_grasps(tmp_path / "bad.yaml")
+
+
+def test_the_manuals_file_has_the_default_gripper(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "grasps.md").read_text()
+    (tmp_path / "grasps.yaml").write_text(manual.split("```yaml\n")[1].split("```")[0])
+    assert read_grasps(tmp_path / "grasps.yaml").gripper == Gripper()
 
 
 def test_grasps_go_from_a_file_through_a_library_to_the_commands_json(tmp_path, capsys):
