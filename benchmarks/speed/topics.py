@@ -48,6 +48,18 @@ def round_trip(bench: Bench, send: Callable[[], None], answers: list) -> float:
     return time.perf_counter() - start
 
 
+def start_echo(bench: Bench) -> Callable[[PointCloud2], float]:
+    """Start the echo node, and return what times a cloud's round trip to it."""
+    namespace = f"__ns:={bench.node.get_namespace()}"
+    command = [sys.executable, "-m", "benchmarks.speed.topics", "--ros-args", "-r", namespace]
+    bench.processes["echo"] = subprocess.Popen(command)
+    to_echo = bench.node.create_publisher(PointCloud2, "to_echo", 2)
+    echoes = bench.listen(PointCloud2, "echoed", 2)
+    bench.wait(lambda: to_echo.get_subscription_count() and bench.node.count_publishers("echoed"))
+    bench.spin(0.5)
+    return lambda cloud: round_trip(bench, partial(to_echo.publish, cloud), echoes)
+
+
 def held_rate(camera: TopicCamera, runs: list[list[Shot]]) -> float:
     """Return the frames used a second, of a stream in which every tenth is from a new pose."""
     bench, used, seconds = camera.bench, 0, 0.0
@@ -71,18 +83,7 @@ def measure(data: Path) -> Iterator[Row]:
     rng, meshes = np.random.default_rng(8), list(ycb_meshes(data).values())
     with running_recognizer(data, {"stop.variance": 0.0}) as camera:
         bench = camera.bench
-        namespace = f"__ns:={bench.node.get_namespace()}"
-        command = [sys.executable, "-m", "benchmarks.speed.topics", "--ros-args", "-r", namespace]
-        bench.processes["echo"] = subprocess.Popen(command)
-        to_echo = bench.node.create_publisher(PointCloud2, "to_echo", 2)
-        echoes, answers = (
-            bench.listen(PointCloud2, "echoed", 2),
-            bench.listen(PoseStamped, "next_view"),
-        )
-        bench.wait(
-            lambda: to_echo.get_subscription_count() and bench.node.count_publishers("echoed")
-        )
-        bench.spin(0.5)
+        echo, answers = start_echo(bench), bench.listen(PoseStamped, "next_view")
         for scene, table in (("a lone object", False), ("an object on a table", True)):
             chosen = rng.choice(len(meshes), OBJECTS, replace=False)
             runs = [shots(meshes[index], VIEWS, rng, table) for index in chosen]
@@ -90,7 +91,7 @@ def measure(data: Path) -> Iterator[Row]:
             for run in runs:
                 bench.call("recognizer/reset")
                 for pose, cloud in run:
-                    peer.append(round_trip(bench, partial(to_echo.publish, cloud), echoes))
+                    peer.append(echo(cloud))
                     ours.append(round_trip(bench, partial(camera.send, pose, cloud), answers))
             rate = held_rate(camera, runs[:4])
             note = f"holds {rate:.1f} Hz of a {CAMERA_RATE:.0f} Hz stream"
