@@ -1,4 +1,4 @@
-# `make demo`, `make demo ARM=ur5e` and `make test` each set up all that they need.
+# `make demo` (also with ARM=ur5e, SCENE=bin, SEED=N) and `make test` each set up all that they need.
 PYTHON ?= python3
 VENV := .venv$(if $(ROS_DISTRO),-$(ROS_DISTRO))
 RUN := $(VENV)/bin/python -m
@@ -8,7 +8,8 @@ export OMP_NUM_THREADS := 1
 .PHONY: demo test setup setup-tests setup-benchmarks lint unit-tests colcon node-tests clean
 
 demo: setup
-	@$(RUN) ipoly_ros.nodes.demo $(if $(ARM),--arm $(ARM)) $(if $(SEED),--seed $(SEED))
+	@$(RUN) ipoly_ros.nodes.demo $(if $(ARM),--arm $(ARM)) $(if $(SCENE),--scene $(SCENE)) \
+		$(if $(SEED),--seed $(SEED))
 
 test: lint unit-tests node-tests
 

@@ -41,6 +41,7 @@ class Loop:
     Attributes:
         status: What the last call returned. It is the same object for as long as nothing changes.
         obstacles: All that has been measured above the support.
+        has_data: Whether the last frame held any measurement.
         seconds: The wall time of the last update.
     """
 
@@ -49,7 +50,7 @@ class Loop:
     _tracker: Tracker
     _camera: CameraPlanner
     _notices: Notices
-    _has_data: bool
+    has_data: bool
 
     def __init__(
         self,
@@ -75,8 +76,8 @@ class Loop:
         """Observe, associate, and update each object's belief and Psi. Say if anything changed."""
         require_viewpoint(frame, self._tracker.sensor.max_range)
         matches = self._observe(frame)
-        had_data, self._has_data = self._has_data, matches.image.has_data
-        if had_data and not self._has_data:  # One blank frame is a dropout, and says nothing.
+        had_data, self.has_data = self.has_data, matches.image.has_data
+        if had_data and not self.has_data:  # One blank frame is a dropout, and says nothing.
             return False
         changes = self._tracker.update(matches)
         self.obstacles.update(frame, self.support)
@@ -129,7 +130,7 @@ class Loop:
     def reset(self) -> None:
         """Forget everything, and begin a new run."""
         settings, confidence = self.settings, self.settings.recognition.confidence
-        self._history, self._notices, self._has_data = ViewHistory(), Notices(), True
+        self._history, self._notices, self.has_data = ViewHistory(), Notices(), True
         self.obstacles = ObstacleMap(settings.perception, self.is_robot)
         self.status = Status(obstacle_map=self.obstacles)
         self._tracker = Tracker(
@@ -172,7 +173,7 @@ class Loop:
 
     def _report_empty(self) -> bool:
         """A frame with no object is an answer, unless it holds no measurement at all."""
-        reason: Reason | None = "nothing there" if self._has_data else None
+        reason: Reason | None = "nothing there" if self.has_data else None
         if self.status.tracks or self.status.reason != reason:
             self.status = Status(reason=reason, obstacle_map=self.obstacles)
             self._history = ViewHistory()

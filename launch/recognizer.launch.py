@@ -2,12 +2,15 @@
 
 from ipoly_ros.nodes.launching import argument, describe, package_node
 
-PRESETS = ("none", "realsense", "zivid", "gazebo", "turntable")
+PRESETS = ("none", "realsense", "zivid", "gazebo", "turntable", "fixed")
 TOPICS = ("points", "depth", "camera_info", "scan", "mask", "sensor_pose", "trigger")
 
 
 def make_nodes(values):
-    presets = [] if values["preset"] == "none" else [f"{values['preset']}.yaml"]
+    names = values["preset"].split(",")
+    if not set(names) <= set(PRESETS):
+        raise ValueError(f"preset takes any of {', '.join(PRESETS)}, not {values['preset']!r}")
+    presets = [f"{name}.yaml" for name in names if name != "none"]
     parameters = {f"topics.{topic}": values[topic] for topic in TOPICS}
     parameters |= {name: values[name] for name in ("fixed_frame", "pose_source", "method")}
     return [package_node("recognizer", values, ["recognizer.yaml", *presets], parameters)]
@@ -16,7 +19,7 @@ def make_nodes(values):
 def generate_launch_description():
     return describe(
         make_nodes,
-        argument("preset", "none", "The topics and timing of a kind of camera.", *PRESETS),
+        argument("preset", "none", f"Any of these, separated by commas: {', '.join(PRESETS)}."),
         argument("fixed_frame", "", "The frame in which the objects stand still."),
         argument("pose_source", "", "tf or topic."),
         argument("method", "", "The method of recognition."),

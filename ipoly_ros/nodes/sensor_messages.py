@@ -32,13 +32,13 @@ def to_cloud(points: np.ndarray, header: Header) -> PointCloud2:
 
 
 def to_image(pixels: np.ndarray, header: Header) -> Image:
-    """Return an image of one channel, whose type is one of `ENCODINGS`."""
+    """Return an image of RGB bytes, or of one channel whose type is one of `ENCODINGS`."""
     return Image(
         header=header,
         height=pixels.shape[0],
         width=pixels.shape[1],
-        encoding=ENCODINGS[pixels.dtype.name],
-        step=pixels.shape[1] * pixels.itemsize,
+        encoding="rgb8" if pixels.ndim == 3 else ENCODINGS[pixels.dtype.name],
+        step=pixels[0].nbytes,
         data=array.array("B", pixels.tobytes()),
     )
 

@@ -66,6 +66,16 @@ def test_a_preset_and_a_users_file_reach_the_recognizer(ros, library, tmp_path):
     assert check(detections[0].detections, truth[0].detections)
 
 
+def test_a_camera_on_a_static_transform_is_fixed_without_being_told(ros, library):
+    cell = Cell(ros, library, pose_source="tf")
+    cell.reset(open_ended=False)
+    mount = to_transform(FIRST_VIEW, cell.header(0, "world"), "camera")
+    cell.publisher(TFMessage, "/tf_static", LATCHED).publish(TFMessage(transforms=[mount]))
+    cell.send("points", cell.cloud(FIRST_VIEW, cell.stamp()))
+    assert is_right(cell.wait(lambda: cell.detections)[-1].detections[0])
+    assert not cell.views
+
+
 def test_a_cloud_waits_for_the_transform_at_its_stamp(ros, library):
     cell = Cell(ros, library, pose_source="tf", sensor_frame="camera")
     T_camera_link = make_pose([[0, -1, 0], [0, 0, -1], [1, 0, 0]], (0.02, 0.0, -0.01))

@@ -12,6 +12,7 @@ from tf2_msgs.msg import TFMessage
 from ipoly_ros.io.recordings.transforms import stamp_of
 from ipoly_ros.nodes.conversions import from_pose
 from ipoly_ros.nodes.sensor_messages import to_cloud
+from ipoly_ros.nodes.share import share_path
 from ipoly_ros.recognition.metrics import STEREO
 
 SUCCEEDED, ABORTED = GoalStatus.STATUS_SUCCEEDED, GoalStatus.STATUS_ABORTED
@@ -135,6 +136,41 @@ def test_the_request_for_a_view_ends_with_its_goal(cell, ending, status, found):
     }[ending]()
     cell.wait(lambda: goal.done() and not requests[-1].poses)
     assert (goal.result().status, names(goal.result())) == (status, found)
+
+
+def test_a_fixed_camera_answers_each_frame_and_a_blind_one_withdraws(ros, library):
+    cell = Cell(ros, library, files=[share_path("config", "fixed.yaml")])
+    cell.reset(open_ended=False)
+    transforms = ros.listen(TFMessage, "/tf")
+    cell.camera, _ = table_with(PLACES | {"pipe_elbow": (-0.15, 0.0)})
+    goal = cell.ask()
+    seen = cell.show(FIRST_VIEW).header.stamp
+    cell.wait(lambda: goal.done() and cell.detections)
+    assert "bracket" in names(goal.result()) and "pipe_elbow" not in names(goal.result())
+    assert len(cell.detections[-1].detections) == 3 and not cell.views
+
+    goal = cell.ask()
+    for count in (1, 2):
+        cell.send_pose(FIRST_VIEW, now := cell.stamp())
+        cell.send("points", to_cloud(np.full((240, 320, 3), np.nan), cell.header(now)))
+        cell.wait_for_drops("unusable", count)
+    assert not goal.done() and not cell.detections[-1].detections
+    assert all(frame.header.stamp == seen for each in transforms for frame in each.transforms)
+
+    cell.camera, _ = table_with({})
+    cell.show(FIRST_VIEW)
+    cell.wait(goal.done)
+    assert (goal.result().status, names(goal.result())) == (SUCCEEDED, [])
+
+
+def test_a_run_that_begins_on_an_empty_table_waits_for_its_objects(cell):
+    cell.set("stop.rule", "both")
+    cell.reset(open_ended=True)
+    cell.camera, _ = table_with({})
+    assert not cell.show(FIRST_VIEW).detections
+    cell.camera, _ = table_with(PLACES)
+    cell.show(FIRST_VIEW)
+    assert cell.wait(lambda: cell.views) and not cell.detections
 
 
 def test_a_silent_camera_is_an_error_and_nothing_is_stamped_afresh(ros, library):

@@ -1,5 +1,6 @@
 """What a run publishes, and the services and parameters that steer it."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -10,14 +11,16 @@ from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
 from rcl_interfaces.srv import DescribeParameters
 from recognizer_cell import FIRST_VIEW, MESHES, TRUE_POSE, camera_over, is_right, table_with
-from sensor_msgs.msg import LaserScan
+from sensor_msgs.msg import Image, LaserScan
 from std_msgs.msg import Float64MultiArray
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection3DArray
 from visualization_msgs.msg import Marker, MarkerArray
 
+from ipoly_ros.cli.main import main
 from ipoly_ros.geometry.poses import make_pose, rotation_about, transform_points
 from ipoly_ros.io.library.store import LibraryStore
+from ipoly_ros.io.pictures.results import COLOURS
 from ipoly_ros.nodes.conversions import from_pose, from_transform
 from ipoly_ros.nodes.qos import LATCHED
 from ipoly_ros.recognition.contours.enrolment import enroll_contour
@@ -54,6 +57,28 @@ def test_markers_show_the_run_and_then_the_model(cell):
     assert wait_for("model", "path", "names")["names"].text.startswith("bracket")
     cell.reset()
     cell.wait(lambda: [marker.action for marker in arrays[-1].markers] == [Marker.DELETEALL])
+
+
+def test_a_picture_shows_the_result_over_the_frame(cell):
+    pictures = cell.bench.listen(Image, "picture", LATCHED)
+    stamp = cell.show(FIRST_VIEW).header.stamp
+    picture = cell.wait(lambda: [each for each in pictures if each.header.stamp == stamp])[0]
+    assert (picture.encoding, picture.step) == ("rgb8", 3 * picture.width)
+    pixels = np.frombuffer(picture.data, np.uint8).reshape(picture.height, picture.width, 3)
+    assert (pixels[:480] == COLOURS["recognized"]).all(axis=2).sum() > 200
+
+
+def test_a_saved_run_replays_to_the_same_result(cell, library, tmp_path, capsys):
+    assert "no cloud" in cell.bench.call("recognizer/save_run").message
+    (result,) = cell.finish()[0].results
+    cell.set("save.folder", str(library / "library.json"))
+    assert "cannot write" in cell.bench.call("recognizer/save_run").message
+    cell.set("save.folder", str(tmp_path))
+    saved = cell.bench.call("recognizer/save_run")
+    assert saved.success and main(["recognize", str(library), saved.message, "--json"]) == 0
+    replayed = json.loads(capsys.readouterr().out.splitlines()[-1])
+    assert (replayed["state"], replayed["label"]) == ("recognized", result.hypothesis.class_id)
+    assert np.allclose(replayed["pose"], from_pose(result.pose.pose), atol=1e-5)
 
 
 def test_each_object_gets_one_detection_and_one_frame_with_a_stable_id(cell):

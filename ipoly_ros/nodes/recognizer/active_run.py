@@ -70,7 +70,7 @@ class ActiveRun:
     def begin(self, goal: Goal) -> None:
         """Begin a run for a goal. What is known stays, if the next frame can confirm it."""
         self._abort_goal("another goal has come")
-        if self.session.can_resume(goal.settings):
+        if self.session.resume(goal.settings):
             self._reopen()
         else:
             self.restart(self.session, goal.settings)
@@ -85,7 +85,7 @@ class ActiveRun:
             return
         self._is_open = False
         self._outputs.request.withdraw()
-        if goal.frames:
+        if goal.frames and (self._outputs.sightings or self._shows_nothing):
             self._goal = None
             outputs, seen = self._outputs, goal.seen(self._outputs.sightings)
             outputs.grasps.publish(self.session, seen, outputs.header)
@@ -180,22 +180,42 @@ class ActiveRun:
         )
 
     def _use(self, measurement: Measurement) -> None:
-        started, session = time.perf_counter(), self.session
+        started = time.perf_counter()
         header = Header(stamp=measurement.message.header.stamp, frame_id=self._settings.fixed_frame)
         if isinstance(measurement.message, LaserScan):
-            status, sightings = Status(), session.recognize_scan(*measurement.scan())
-            final = any(sighting.result.state == "recognized" for sighting in sightings)
+            sightings = self.session.recognize_scan(*measurement.scan())
+            is_sure = any(sighting.result.state == "recognized" for sighting in sightings)
+            self._count_frame(sightings)
+            self._publish(Status(), sightings, header, is_sure)
         else:
-            status = session.update(frame := measurement.frame())
-            sightings, final = session.sightings(), status.done
-            if cause := self._diagnosis.update(frame, (each.result for each in sightings)):
-                self._health.warn("diagnosis", f"Nothing is recognised: {cause}")
+            self._use_frame(measurement, header)
+        self._seconds = time.perf_counter() - started
+        self._await_frame()
+
+    def _use_frame(self, measurement: Measurement, header: Header) -> None:
+        session, outputs, frame = self.session, self._outputs, measurement.frame()
+        session.set_bolted(self._synchroniser.locator.source.is_static(measurement.sensor_frame))
+        is_telling = session.update(frame)
+        status, sightings = session.loop.status, session.sightings()
+        if is_telling:
+            self._count_frame(sightings)
+            # A camera that moves may yet be pointed at the objects.
+            final = status.done and (bool(sightings) or session.is_fixed)
+            self._publish(status, sightings, header, final)
+        elif status is not outputs.status and (outputs.sightings or outputs.is_final):
+            outputs.request.withdraw()
+            outputs.grasps.withdraw(header)
+            outputs.publish(status, sightings, header, final=False)
+        outputs.illustrate(frame, measurement.message.header, session.library)
+        if cause := self._diagnosis.update(frame, (each.result for each in sightings)):
+            self._health.warn("diagnosis", f"Nothing is recognised: {cause}")
+        if not is_telling:
+            raise InputError("it measured nothing in or behind the region of the objects")
+
+    def _count_frame(self, sightings: list[Sighting]) -> None:
         self._shows_nothing = not sightings
         if self._goal is not None:
             self._goal.frames += 1
-        self._publish(status, sightings, header, final)
-        self._seconds = time.perf_counter() - started
-        self._await_frame()
 
     def _publish(
         self, status: Status, sightings: list[Sighting], header: Header, final: bool

@@ -29,8 +29,8 @@ class GraspPublisher:
     def publish(self, session: Session, sightings: Sequence[Sighting], header: Header) -> None:
         """Publish those of the first of the sightings, which are in pick order."""
         poses, loop = np.empty((0, 4, 4)), session.loop
-        if sightings and session.frame is not None:
-            scene = session.frame, loop.support, loop.status.obstacles
+        if sightings and session.record.frames:
+            scene = session.record.frames[-1], loop.support, loop.status.obstacles
             poses = clear_grasps(sightings[0].result, session.library, *scene, session.arm)
         self._publisher.publish(PoseArray(header=header, poses=list(map(to_pose, poses))))
         self._has_any = len(poses) > 0

@@ -45,6 +45,7 @@ class Recognizer(LifecycleNode):
         self._offer("~/reject_view", lambda run: run.reject_view())
         self._offer("~/reload_library", self._reload_library)
         self._offer("~/save_unknown", self._save_unknown)
+        self._offer("~/save_run", self._save_run)
         self._goals = GoalServer(
             self,
             self._settings_for_goal,
@@ -156,6 +157,13 @@ class Recognizer(LifecycleNode):
         save = self._settings().save
         run.session.save_unknown(save.name, save.id)
         return f"{save.name!r} is saved, {self._reload_library(run)}"
+
+    def _save_run(self, run: ActiveRun) -> str:
+        settings, session = self._settings(), run.session
+        folder = session.record.save(
+            settings.save.folder, session.loop.settings, settings.fixed_frame
+        )
+        return str(folder)
 
 
 def main() -> int:

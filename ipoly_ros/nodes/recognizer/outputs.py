@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from geometry_msgs.msg import PoseArray, TransformStamped
 from rclpy.node import Node
 from scipy.linalg import block_diag
+from sensor_msgs.msg import Image
 from std_msgs.msg import Float64MultiArray, Header
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection3DArray
 from visualization_msgs.msg import MarkerArray
 
+from ipoly_ros.geometry.view import Frame
+from ipoly_ros.io.pictures.results import draw_results
 from ipoly_ros.loop import Status
 from ipoly_ros.nodes.conversions import (
     header_now,
@@ -23,14 +26,15 @@ from ipoly_ros.nodes.conversions import (
 )
 from ipoly_ros.nodes.qos import LATCHED
 from ipoly_ros.nodes.recognizer.detections import Sighting, to_detections
+from ipoly_ros.nodes.recognizer.drawing import Drawing
 from ipoly_ros.nodes.recognizer.grasps import GraspPublisher
 from ipoly_ros.nodes.recognizer.markers import to_markers
 from ipoly_ros.nodes.recognizer.settings import RecognizerSettings
 from ipoly_ros.nodes.recognizer.view_request import ViewRequest
+from ipoly_ros.nodes.sensor_messages import to_image
+from ipoly_ros.recognition.models.library import Library
 
 CANDIDATES = 20
-MARKER_SHARE = 0.2
-"""The largest share of the time that goes into drawing."""
 
 
 class Outputs:
@@ -51,7 +55,8 @@ class Outputs:
         self._candidates = node.create_publisher(PoseArray, "view_candidates", LATCHED)
         self._hypotheses = node.create_publisher(Detection3DArray, "hypotheses", LATCHED)
         self._detections = node.create_publisher(Detection3DArray, "detections", LATCHED)
-        self._markers = node.create_publisher(MarkerArray, "markers", LATCHED)
+        self._markers = Drawing(node, MarkerArray, "markers")
+        self._picture = Drawing(node, Image, "picture")
         self._transforms = node.create_publisher(TFMessage, "/tf", 10)
         self._posterior = {
             name: node.create_publisher(Float64MultiArray, f"posterior/{name}", LATCHED)
@@ -62,8 +67,6 @@ class Outputs:
         self.header = Header(frame_id=settings.fixed_frame)
         self._seen: dict[int, Header] = {}
         self._frames = TFMessage()
-        self._draw_at = 0.0
-        self._is_drawn = True
         self.is_final = False
 
     def publish(
@@ -81,9 +84,15 @@ class Outputs:
             if final or self.is_final:
                 answers = sightings if final else ()
                 self._detections.publish(to_detections(answers, header, final=True))
-            self.is_final, self._is_drawn = final, False
+            self.is_final, timeless = final, Header(frame_id=header.frame_id)
+            self._markers.update(partial(to_markers, status, sightings, timeless))
         self._frames = TFMessage(transforms=list(map(self._frame_of, sightings if final else ())))
         self._publish_frames()
+
+    def illustrate(self, frame: Frame, frame_header: Header, library: Library) -> None:
+        """Offer a picture of the last outcome over its frame."""
+        results = [sighting.result for sighting in self.sightings]
+        self._picture.update(lambda: to_image(draw_results(frame, results, library), frame_header))
 
     def clear(self) -> None:
         """Withdraw what the last run published."""
@@ -98,11 +107,8 @@ class Outputs:
         """Repeat what must stay alive, and draw if anyone looks."""
         self.request.poll()
         self._publish_frames()
-        now = time.monotonic()
-        if not self._is_drawn and now >= self._draw_at and self._markers.get_subscription_count():
-            header = Header(frame_id=self._settings.fixed_frame)
-            self._markers.publish(to_markers(self.status, self.sightings, header))
-            self._is_drawn, self._draw_at = True, now + (time.monotonic() - now) / MARKER_SHARE
+        self._markers.poll()
+        self._picture.poll()
 
     def _publish_posterior(self) -> None:
         """Publish the joint posterior of all objects, whose Psi is block-diagonal."""

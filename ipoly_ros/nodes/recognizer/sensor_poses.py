@@ -45,6 +45,9 @@ class PoseSource(Protocol):
     def newest_stamp(self, frame: str) -> int:
         """Return the stamp of the newest pose. Raises PoseMissing."""
 
+    def is_static(self, frame: str) -> bool:
+        """Return whether a frame, whose pose is known, is declared never to move."""
+
     def catch_up(self) -> None:
         """Read the poses that came while the node was busy, with no call back."""
 
@@ -89,6 +92,9 @@ class TfPoses:
     def newest_stamp(self, frame: str) -> int:
         # A chain of static transforms has the stamp zero, and holds at every time.
         return stamp_of(self._look_up(frame, 0).header) or 1
+
+    def is_static(self, frame: str) -> bool:
+        return not stamp_of(self._look_up(frame, 0).header)
 
     def _look_up(self, frame: str, stamp: int) -> TransformStamped:
         time = Time(nanoseconds=stamp)
@@ -173,6 +179,9 @@ class TopicPoses:
         if not self._samples:
             raise PoseMissing(f"a pose on {self._topic.name}")
         return self._samples[0][0]
+
+    def is_static(self, frame: str) -> bool:
+        return False
 
     def poll(self) -> None:
         self._topic.match()

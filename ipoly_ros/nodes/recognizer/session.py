@@ -11,8 +11,9 @@ from ipoly_ros.errors import InputError, LibraryError
 from ipoly_ros.geometry.poses import transform_points
 from ipoly_ros.geometry.view import Frame
 from ipoly_ros.io.library.store import LibraryStore
-from ipoly_ros.loop import Loop, Status
+from ipoly_ros.loop import Loop
 from ipoly_ros.nodes.recognizer.detections import UNKNOWN, Sighting
+from ipoly_ros.nodes.recognizer.record import Record
 from ipoly_ros.nodes.recognizer.region import shows_region
 from ipoly_ros.nodes.recognizer.settings import RecognizerSettings
 from ipoly_ros.nodes.recognizer.warm_up import warm_up, warm_up_contours
@@ -22,7 +23,6 @@ from ipoly_ros.recognition.contours.model import ContourModel
 from ipoly_ros.recognition.contours.scans import spatial_result, split_scan
 from ipoly_ros.recognition.models.enrolment import enroll_views
 from ipoly_ros.recognition.models.library import Library
-from ipoly_ros.recognition.scene.pick_order import ranked
 from ipoly_ros.simulation.stage import demo_library
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class Session:
     """A loaded library, with its kernels compiled, and the current run on it."""
 
     def __init__(self, settings: RecognizerSettings) -> None:
-        self._path = settings.library
+        self._path, self._is_bolted = settings.library, False
         self.library, self.contours = _load(settings.library)
         if UNKNOWN in [*self.library.names, *(contour.name for contour in self.contours)]:
             raise LibraryError(f"{self._path}: rename {UNKNOWN!r}, the class of strange objects")
@@ -46,37 +46,51 @@ class Session:
 
     def restart(self, settings: RecognizerSettings) -> None:
         """Begin a new run with these settings."""
-        self.loop = Loop(self.library, settings, self._reachable, self.is_robot)
-        self.frame: Frame | None = None
-        self._is_resumed = False
+        self.loop = Loop(self.library, self._adapted(settings), self._reachable, self.is_robot)
+        self._settings, self.record, self._is_resumed = settings, Record(), False
 
-    def can_resume(self, settings: RecognizerSettings) -> bool:
-        """Return whether the last run's result may stand for a new one, if a frame confirms it."""
-        self._is_resumed = self.loop.settings == settings and self.loop.status.done
+    @property
+    def is_fixed(self) -> bool:
+        """Whether the camera never moves."""
+        return self.loop.settings.planning.sensor == "fixed"
+
+    def set_bolted(self, is_bolted: bool) -> None:
+        """Say whether the camera's pose is static, so that it could reach no view."""
+        if is_bolted != self._is_bolted:
+            self._is_bolted = is_bolted
+            self.restart(self._settings)
+
+    def _adapted(self, settings: RecognizerSettings) -> RecognizerSettings:
+        is_fixed = self._is_bolted and settings.planning.sensor == "camera"
+        return settings.updated({"planning.sensor": "fixed"}) if is_fixed else settings
+
+    def resume(self, settings: RecognizerSettings) -> bool:
+        """Let the last run's result stand for a new one if a frame confirms it, or return False."""
+        self._is_resumed = self._settings == settings and self.loop.status.done
         return self._is_resumed
 
-    def update(self, frame: Frame) -> Status:
-        """Take in a frame. One that does not confirm a resumed run begins a new one."""
-        status, self.frame = self.loop.update(frame), frame
-        if self._is_resumed and not status.done:
-            self.loop.reset()
-            status = self.loop.update(frame)
-        self._is_resumed = False
-        if not status.tracks and not shows_region(frame, self.loop.settings.perception):
-            raise InputError("it measured nothing in or behind the region of the objects")
-        return status
+    def update(self, frame: Frame) -> bool:
+        """Take in a frame, and return whether it shows objects, or that there are none.
+
+        A camera that can move begins afresh if the frame does not confirm a resumed run.
+        """
+        before, status = self.loop.status, self.loop.update(frame)
+        if self._is_resumed and self.loop.has_data:
+            self._is_resumed = False
+            if not self.is_fixed and (not status.done or any(t.missed for t in status.tracks)):
+                self.restart(self._settings)
+                status = self.loop.update(frame)
+        self.record.add(frame, is_news=status is not before)
+        is_seen = bool(status.tracks) or shows_region(frame, self.loop.settings.perception)
+        return self.loop.has_data and is_seen
 
     def sightings(self) -> list[Sighting]:
         """Return the objects of the run, in pick order."""
-        status, support = self.loop.status, self.loop.support
-        if not status.tracks:
-            return []
-        up = -status.path[-1][:3, 2] if support is None else support[:3]
-        results = ranked([track.result for track in status.tracks], self.library, up)
         sightings = []
-        for track, result in zip(status.tracks, results, strict=True):
+        for track in self.loop.status.tracks:
+            result = track.result
             model = None if result.label is None else self.library[result.label].mesh
-            sightings.append(Sighting(track.id, result, track.points, model))
+            sightings.append(Sighting(track.id, result, track.points, model, track.missed))
         return sorted(sightings, key=lambda sighting: sighting.result.rank or 0)
 
     def recognize_scan(self, points: np.ndarray, T_world_scan: np.ndarray) -> list[Sighting]:

@@ -13,10 +13,11 @@ from ipoly_ros.threads import DEFAULT_THREADS, MAX_THREADS
 
 @dataclass(frozen=True)
 class SaveSettings(SettingsGroup):
-    """The arguments of `~/save_unknown`, as a Trigger carries none."""
+    """The arguments of the services that save, as a Trigger carries none."""
 
     name: str = setting("", "The name under which ~/save_unknown saves an object.")
     id: int = setting(0, "The id of that object. 0: the only unknown one.", 0)
+    folder: str = setting("~/ipoly_runs", "Where ~/save_run makes a folder for each run.")
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,8 @@ class RecognizerSettings(Settings, SensorSettings):
     arm: ArmSettings = field(default_factory=ArmSettings)
 
 
-_CHANGEABLE = {name for name, _, _ in Settings().flattened()} | {
-    "library",
-    "goal_timeout",
-    "save.name",
-    "save.id",
+_CHANGEABLE = {"library", "goal_timeout"} | {
+    name for name, _, _ in (*Settings().flattened(), *SaveSettings().flattened("save."))
 }
 
 

@@ -1,0 +1,5 @@
+# A camera that does not move. Each frame is an answer, and no view is asked for.
+/**/recognizer:
+  ros__parameters:
+    planning:
+      sensor: fixed

@@ -1,0 +1,33 @@
+"""Topics that are dear to fill, and only for people to look at."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.node import Node
+
+from ipoly_ros.nodes.qos import LATCHED
+
+SHARE = 0.2
+"""The largest share of the time that goes into one drawing."""
+
+
+class Drawing:
+    """A latched topic whose message is made only while someone subscribes."""
+
+    def __init__(self, node: Node, kind: type, topic: str) -> None:
+        self._publisher = node.create_publisher(kind, topic, LATCHED)
+        self._draw: Callable[[], Any] | None = None
+        self._next_at = 0.0
+
+    def update(self, draw: Callable[[], Any]) -> None:
+        """Say how to make the newest message."""
+        self._draw = draw
+
+    def poll(self) -> None:
+        now = time.monotonic()
+        if self._draw and now >= self._next_at and self._publisher.get_subscription_count():
+            self._publisher.publish(self._draw())
+            self._draw, self._next_at = None, now + (time.monotonic() - now) / SHARE
