@@ -10,6 +10,7 @@ from benchmarks import planning_plots
 from benchmarks.data import ycb_library, ycb_meshes
 from benchmarks.planning_local import PROBE_BUDGET, narrow_run, probe_run, probe_to_end, sphere_run
 from benchmarks.planning_parts import families
+from benchmarks.planning_tracks import following, real_sequences
 from benchmarks.planning_trials import Outcomes, paired, run_to_end, table
 from ipoly_ros.loop import Settings
 from ipoly_ros.planning.settings import PLANNERS
@@ -150,6 +151,8 @@ CASES = {
     "sphere": sphere,
     "probe": probe,
     "touch": touch,
+    "sequences": real_sequences,
+    "following": following,
 }
 
 

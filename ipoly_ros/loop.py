@@ -162,6 +162,8 @@ class Loop:
         for search in (False, True) if is_familiar and self._tracks else (True,):
             views = extract_views(frame, perception, self.library, self.support, known, search)
             matches = self._tracker.associate(views, frame)
+            if not search:
+                matches.background.clear()
             if not (has_news := matches.has_news):
                 break
         if search:  # While things keep moving, the first pass would only be wasted.

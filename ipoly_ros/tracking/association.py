@@ -18,12 +18,15 @@ from ipoly_ros.geometry.poses import transform_points
 from ipoly_ros.geometry.range_image import RangeImage
 from ipoly_ros.geometry.sensor import SAME_VIEW
 from ipoly_ros.geometry.view import View
-from ipoly_ros.tracking.motion import GONE, STIRRED, Motion, absence, slack
+from ipoly_ros.tracking.background import scene_range
+from ipoly_ros.tracking.motion import ESTABLISHED, GONE, STIRRED, Motion, absence, slack
 from ipoly_ros.tracking.track import Sighting, Track
 
 SAMPLE = 48
 MOST = 0.8
 """The share of a piece that must lie on an object, to be a part of it."""
+TIE = 0.1
+"""The weight of the distance between centres, which decides between tracks that both fit."""
 MODEL_SLACK, GUESS_SLACK = 0.25, 1.2
 """How far a posed model, and a guessed far side, may be from the truth, in the object's radii."""
 
@@ -38,6 +41,7 @@ class Matches:
         motions: How each of those differs from the track.
         pieces: Further views that lie on a track, as when something hides its middle.
         strays: The views of no track.
+        background: Those among them that lie far behind the scene, and are not in `strays`.
         absences: For each track with no view, the shares that the frame refutes and fails to show.
     """
 
@@ -46,6 +50,7 @@ class Matches:
     motions: dict[Track, Motion] = field(default_factory=dict)
     pieces: dict[Track, list[Sighting]] = field(default_factory=dict)
     strays: list[Sighting] = field(default_factory=list)
+    background: list[Sighting] = field(default_factory=list)
     absences: dict[Track, tuple[float, float]] = field(default_factory=dict)
 
     @property
@@ -69,7 +74,10 @@ def associate(
     matches = Matches(image, strays=list(sightings))
     gaps = _gap_table(sightings, tracks)
     tolerances = np.array([tolerance(track, image) for track in tracks])
-    for row, column in assignment(np.median(gaps, axis=2) / tolerances):
+    costs = np.median(gaps, axis=2) / tolerances
+    for row, column in assignment(
+        costs + TIE * (1 - costs.clip(max=1)) * _apart(sightings, tracks)
+    ):
         motion = Motion.of(tracks[column], sightings[row])
         if motion.vacated < GONE:  # Otherwise this is what lay under it.
             matches.pair(tracks[column], sightings[row], motion)
@@ -81,6 +89,10 @@ def associate(
             if apart.min() < 1 and (track := tracks[int(apart.argmin())]) in matches.sightings:
                 matches.pieces.setdefault(track, []).append(sighting)
                 matches.strays.remove(sighting)
+    if matches.strays and image.frame.mask is None:
+        limit = scene_range(image, matches.strays[0].view.support)
+        matches.background = [each for each in matches.strays if each.distance > limit]
+        matches.strays = [each for each in matches.strays if each.distance <= limit]
     return matches
 
 
@@ -145,10 +157,15 @@ def continues(sighting: Sighting, track: Track) -> bool:
 
 
 def adds_nothing(track: Track, sighting: Sighting) -> bool:
-    """Return whether a view is from about where the last was, and lies on a recognised model."""
+    """Return whether a view is from about where the last was, and lies on what is known.
+
+    An object that is still in doubt has every view weighed.
+    """
     sensor, poses = sighting.image.sensor, (sighting.image.pose, track.weighed_from)
-    if not track.is_recognised or sensor.parallax(poses[0][None], poses[1][None])[0, 0] > SAME_VIEW:
+    if sensor.parallax(poses[0][None], poses[1][None])[0, 0] > SAME_VIEW:
         return False
+    if not track.is_recognised:
+        return track.belief.result.state == "unknown"
     gaps = np.sort(track.gaps(thinned(sighting.points, 4 * SAMPLE)))
     return bool(gaps[int(0.98 * len(gaps))] < track.noise)
 
@@ -161,7 +178,8 @@ def parts_of_others(tracks: Sequence[Track], suspects: Sequence[Track]) -> set[T
         points, size = thinned(track.points, SAMPLE), (track.posterior.area, -track.id)
         near = np.linalg.norm(centres - track.posterior.ellipsoid.centre, axis=1) < radii
         for other in (tracks[n] for n in np.flatnonzero(near).tolist()):
-            if (other.posterior.area, -other.id) > size:
+            may_hold = other.is_recognised or track.shown < ESTABLISHED
+            if may_hold and (other.posterior.area, -other.id) > size:
                 gap = np.sort(other.gaps(points))[int(MOST * len(points))]
                 if gap < tolerance(other, track.key.image) / 2:
                     parts.add(track)
@@ -177,8 +195,7 @@ def _pair_moved(matches: Matches) -> None:
     strays = list(matches.strays)
     if not left or not strays:
         return
-    centres, radii = _spheres(left)
-    costs = np.linalg.norm(np.array([s.centre for s in strays])[:, None] - centres, axis=2) / radii
+    costs = _apart(strays, left)
     is_lone = costs.size == 1 and sum(matches.absences[left[0]]) > GONE
     for row, column in [(0, 0)] if is_lone else assignment(costs):
         motion = Motion.of(left[column], strays[row])
@@ -186,6 +203,13 @@ def _pair_moved(matches: Matches) -> None:
             motion = Motion(1.0, 1.0, 1.0, 1.0)
         if motion.is_move and motion.arrived > STIRRED:
             matches.pair(left[column], strays[row], motion)
+
+
+def _apart(sightings: Sequence[Sighting], tracks: Sequence[Track]) -> np.ndarray:
+    """Return how far (views, tracks) the centres are apart, in the track's size, up to 1."""
+    centres, radii = _spheres(tracks)
+    offsets = np.reshape([each.centre for each in sightings], (-1, 1, 3)) - centres
+    return np.asarray(np.minimum(np.linalg.norm(offsets, axis=2) / radii, 1.0))
 
 
 def _spheres(tracks: Sequence[Track]) -> tuple[np.ndarray, np.ndarray]:

@@ -25,6 +25,8 @@ MOVED_STILL, MOVED = 0.01, 0.25
 FLICKER = 0.1
 """The share of a still object's points that a real camera's edges may give up between frames."""
 GONE = 0.5
+ESTABLISHED = 3
+"""A track that this many frames have shown is an object, even while segmentation misses it."""
 UNCOVERED = 1.05
 """A view with this many times the points shows more of its object."""
 RANGE_MARGIN = 0.93
@@ -88,7 +90,8 @@ def absence(track: Track, image: RangeImage, support: np.ndarray | None) -> tupl
     """Return the shares of a track that a frame with no view of it refutes, and fails to show.
 
     It fails to show surface that gave no depth within the range at which the sensor is known to
-    work, and surface so near to the support that the support's depth would pass for it.
+    work, and surface so near to the support that the support's depth would pass for it. A
+    young, doubtful track must be found as an object again, or it was a flicker of segmentation.
     """
     points, sensor = thinned(track.points, 128), image.sensor
     across, along = slack(track, image)
@@ -96,7 +99,9 @@ def absence(track: Track, image: RangeImage, support: np.ndarray | None) -> tupl
     ranges = np.linalg.norm(points - image.pose[:3, 3], axis=1)
     unshown = (verdicts == HOLE) & (ranges > RANGE_MARGIN * sensor.nearest)
     unshown &= ranges < sensor.max_range
-    if support is not None:
+    if track.shown < ESTABLISHED and not track.is_recognised and not track.is_fused:
+        unshown |= verdicts == MET
+    elif support is not None:
         unshown |= (verdicts == MET) & (points @ support[:3] + support[3] < along)
     counted = max(float(np.sum(verdicts != OUTSIDE)), len(points) / 2)
     return float(np.sum(verdicts == THROUGH) / counted), float(unshown.sum() / counted)

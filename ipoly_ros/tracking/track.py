@@ -77,6 +77,7 @@ class Track:
         weighed_from: The sensor's pose in the last view that the belief was given.
         looks: The sensor's distinct poses since the object was first seen where it is now.
         is_fused: Whether the result rests on views from more than one place.
+        shown: How many frames have shown it.
         missed: The frames since one last showed it.
         variance: The largest coefficient variance over the surface that can be observed (m²).
         reason: Why it needs no more views, or None while it does.
@@ -94,7 +95,7 @@ class Track:
         new_belief: Callable[[], Recogniser[Any]],
         settings: PosteriorSettings,
     ) -> None:
-        self.id, self.library, self.missed = 0, library, 0
+        self.id, self.library, self.shown, self.missed = 0, library, 1, 0
         self.belief, self._new_belief = new_belief(), new_belief
         self.rank: int | None = None
         self._start(Posterior(settings))
@@ -117,7 +118,9 @@ class Track:
     @property
     def noise(self) -> float:
         """How far (m) the sensor's noise and its pixels may put a point from the surface."""
-        return SIGMAS * math.sqrt(2) * self.belief.noise + self.key.image.pixel * self.key.distance
+        result = self.belief.result
+        sigma = max(self.belief.noise, (result.residual or 0.0) if result.label else 0.0)
+        return SIGMAS * math.sqrt(2) * sigma + self.key.image.pixel * self.key.distance
 
     @cached_property
     def expected(self) -> Patches:

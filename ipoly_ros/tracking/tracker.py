@@ -135,7 +135,8 @@ class Tracker:
         is_lossy = track.is_fused or motion.independence == 1
         if motion.independence < 1 and not afresh:
             is_richer = is_uncovered(track, sighting)
-            afresh = not track.is_fused and (motion.is_stir or is_richer)
+            is_stirred = motion.is_stir and track.belief.result.label is not None
+            afresh = not track.is_fused and (is_stirred or is_richer)
             if not (afresh or is_richer):
                 return
         elif not afresh and adds_nothing(track, sighting):
@@ -181,7 +182,10 @@ class Tracker:
         return split
 
     def _adopt_strays(self, matches: Matches) -> list[Track]:
-        """Return tracks for the stray views, but for those that show another side of an old one."""
+        """Return tracks for the stray views, but for those that show another side of an old one.
+
+        Of the background, only what is recognised is an object.
+        """
         open_tracks = [t for t in self.tracks if matches.absences.get(t, (1.0,))[0] < GONE]
         strays, begun = list(matches.strays), {}
         if strays and open_tracks:
@@ -194,7 +198,8 @@ class Tracker:
                 if new is None or may_be_one(track, new):
                     matches.pair(track, stray, Motion.of(track, stray))
         tracks = (begun[each] if each in begun else self._alone(each) for each in matches.strays)
-        return [track for track in tracks if track is not None]
+        far = (self._alone(s) for s in matches.background if s.distance < self.sensor.max_range)
+        return [*filter(None, tracks), *(t for t in far if t is not None and t.is_recognised)]
 
     def _renew(self, matches: Matches, begun: list[Track], changes: Changes) -> None:
         """Drop what the frame refutes, withdraw what it fails to show, and add the new tracks."""
@@ -202,6 +207,7 @@ class Tracker:
         for track in [*self.tracks, *self._withdrawn]:
             refuted, unshown = matches.absences.get(track, (0.0, 0.0))
             is_shown = track in matches.sightings
+            track.shown += is_shown
             track.missed = 0 if is_shown else track.missed + 1
             if refuted > GONE or track in changes.lost:
                 continue

@@ -127,7 +127,7 @@ def test_true_twins_end_ambiguous_with_both_named():
     result = status.tracks[0].result
     assert (status.reason, result.state) == ("nothing left to see", "ambiguous")
     assert {candidate.label for candidate in result.candidates[:2]} == {"bracket", "twin"}
-    assert status.views <= 8
+    assert status.views == 1
 
 
 def test_identity_goes_to_the_feature_that_tells_two_parts_apart():

@@ -3,26 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ipoly_ros.estimation.posterior.patches import Patches
 from ipoly_ros.geometry.poses import invert, transform_points
 from ipoly_ros.geometry.sensor import SensorModel
+from ipoly_ros.planning.camera.differences import Difference, differences
 from ipoly_ros.planning.visibility import visibility
-from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.models.model import Model
 from ipoly_ros.recognition.result import Candidate, Result
-from ipoly_ros.tracking.track import Track, model_patches
+from ipoly_ros.tracking.track import Track
 
 MOST_RIVALS = 6
 LEAST_PROBABILITY = 1e-3
-EVERY = 1 << 16
-"""More surfels than a model has: a small hole holds only a few."""
-KEPT = 24
-"""Patches that stand for one side of a difference."""
-TELLING = 4.0
-"""A difference of this many times the noise says no more for being larger."""
 SECOND_LOOK = 0.35
 """The worth of another look at a difference, as a share of the look before."""
 ENOUGH = 1 / 3
@@ -54,21 +49,22 @@ def rival_tests(
         return tests
     best, library = track.belief.result.hypotheses[0], track.library
     noise = sensor.noise_at(track.key.distance)
-    pairs = [pair for rival in rivals for pair in ((best, rival), (rival, best))]
-    sides = [_difference(library, *pair, noise) for pair in pairs]
+    sides: list[tuple[Candidate, Difference]] = []
+    for rival in rivals:
+        models, motion = (library[best.label], library[rival.label]), invert(rival.pose) @ best.pose
+        sides += zip((best, rival), differences(*models, motion, noise), strict=True)
+    placed = [side.patches.transformed(own.pose) for own, side in sides]
     everywhere = np.concatenate([poses, np.array(track.looks)])
-    # The object's own body is too coarse to say what shows in a keyway, so it only sets the scale.
-    bodies = [
-        *others,
-        Patches(track.expected.points, 0 * track.expected.normals, track.expected.spacing),
-    ]
-    quality = visibility(sensor, everywhere, [patches for patches, _ in sides], bodies)
-    each = np.split(quality, np.cumsum([len(weights) for _, weights in sides])[:-1], axis=1)
+    # Its own body is too coarse to say what shows in a keyway: with no normals, it hides nothing.
+    own_body = replace(track.expected, normals=np.zeros_like(track.expected.normals))
+    quality = visibility(sensor, everywhere, placed, [*others, own_body])
+    each = np.split(quality, np.cumsum(list(map(len, placed)))[:-1], axis=1)
     totals = np.zeros(len(rivals))
-    for side, ((own, _), (patches, weights)) in enumerate(zip(pairs, sides, strict=True)):
-        shown = _unhidden(library[own.label], own.pose, patches, everywhere, each[side])
-        tests[:, side // 2] += _novelty(shown[: len(poses)], shown[len(poses) :]) @ weights
-        totals[side // 2] += weights.sum()
+    for number, ((own, side), seen) in enumerate(zip(sides, each, strict=True)):
+        eyes = transform_points(invert(own.pose), everywhere[:, :3, 3])
+        shown = _unhidden(library[own.label], side.patches, eyes, seen)
+        tests[:, number // 2] += _novelty(shown[: len(poses)], shown[len(poses) :]) @ side.weights
+        totals[number // 2] += side.weights.sum()
     return 1.0 - np.exp(-tests / np.maximum(ENOUGH * totals, 1e-300))
 
 
@@ -78,32 +74,14 @@ def _novelty(offered: np.ndarray, earlier: np.ndarray) -> np.ndarray:
     return np.maximum(offered - earlier.max(axis=0), offered * SECOND_LOOK**looks)
 
 
-def _difference(
-    library: Library, own: Candidate, other: Candidate, noise: float
-) -> tuple[Patches, np.ndarray]:
-    """Return patches of one hypothesis that are off the other, and the evidence in each."""
-    model, rival = library[own.label], library[other.label]
-    patches, detail = model_patches(model, EVERY), min(model.detail, rival.detail)
-    distances = rival.distances(transform_points(invert(other.pose) @ own.pose, patches.points))
-    apart = np.flatnonzero(distances > detail)
-    evidence = patches.spacing**2 * np.minimum(distances[apart], TELLING * max(noise, detail)) ** 2
-    # Drawn by their evidence, so that a hole is not lost among many slight differences.
-    shares = (np.arange(KEPT) + 0.5) / KEPT * evidence.sum() if len(apart) else np.empty(0)
-    chosen, counts = np.unique(np.searchsorted(np.cumsum(evidence), shares), return_counts=True)
-    return patches[apart[chosen]].transformed(own.pose), counts * evidence.sum() / KEPT
-
-
-def _unhidden(
-    model: Model, pose: np.ndarray, patches: Patches, poses: np.ndarray, quality: np.ndarray
-) -> np.ndarray:
-    """Return the quality (poses, patches), with 0 where a model hides its own patch.
+def _unhidden(model: Model, patches: Patches, eyes: np.ndarray, quality: np.ndarray) -> np.ndarray:
+    """Return the quality (eyes, patches), with 0 where a model hides its own patch.
 
     Each ray is traced in steps of its distance from the surface, until it touches or is clear.
     """
-    to_model, spacing = invert(pose), patches.spacing
-    views, targets = np.nonzero(quality)
-    starts = transform_points(to_model, patches.points + LIFT * spacing * patches.normals)[targets]
-    rays = transform_points(to_model, poses[:, :3, 3])[views] - starts
+    (views, targets), spacing = np.nonzero(quality), patches.spacing
+    starts = (patches.points + LIFT * spacing * patches.normals)[targets]
+    rays = eyes[views] - starts
     rays /= np.linalg.norm(rays, axis=1, keepdims=True)
     live, ways, shown = np.arange(len(rays)), np.full(len(rays), LIFT * spacing), quality.copy()
     for _ in range(MOST_STEPS):
