@@ -26,9 +26,12 @@ class OwnFit(NamedTuple):
 
 
 class Target(NamedTuple):
-    """An object, roughly where it is, and its fits. Only one that is `sure` tells of the mount."""
+    """An object, roughly where it is, and its fits. Only one that is `sure` tells of the mount.
 
-    model: Model
+    With no model it is a bare frame, such as one on the table.
+    """
+
+    model: Model | None
     T_world_model: np.ndarray
     fits: Sequence[OwnFit]
     sure: bool = True
@@ -67,6 +70,9 @@ class LinearTarget:
     """
 
     def __init__(self, target: Target, views: dict[bytes, int]) -> None:
+        target = target._replace(
+            fits=[*{f.T_world_sensor.tobytes(): f for f in target.fits}.values()]
+        )
         self.target, self.pose, self._numbers = target, target.T_world_model, views
         self.views = np.array([views[fit.T_world_sensor.tobytes()] for fit in target.fits])
         self.sensors, self.fits, self.covariances = map(np.array, zip(*target.fits, strict=True))
@@ -77,7 +83,8 @@ class LinearTarget:
 
     def linearise(self, mount: np.ndarray, units: np.ndarray, so_far: np.ndarray) -> None:
         """Find the residuals, less what the mount's estimate has already taken out."""
-        self.T_world_centre = make_pose(None, transform_points(self.pose, self.target.model.centre))
+        centre = self.target.model.centre if self.target.model else np.zeros(3)
+        self.T_world_centre = make_pose(None, transform_points(self.pose, centre))
         T_centre_sensor = invert(self.T_world_centre) @ self.sensors @ mount
         placed = T_centre_sensor @ self.fits
         wanted = invert(self.T_world_centre) @ self.pose
@@ -140,14 +147,16 @@ class LinearTarget:
 
     def _nearest(self, poses: np.ndarray, reference: np.ndarray) -> np.ndarray:
         """Return the poses of the model, turned by its symmetry to be nearest to another."""
-        model = self.target.model
+        if (model := self.target.model) is None:
+            return poses
         centring = make_pose(None, -model.centre)
         nearest = model.symmetry.nearest(centring @ np.linalg.inv(poses), invert(reference))
         return np.linalg.inv(nearest) @ centring
 
     def _freedom(self, poses: np.ndarray) -> np.ndarray:
         """Return the covariance (n, 6, 6) of the turns that leave the model as it is."""
-        model = self.target.model
+        if (model := self.target.model) is None:
+            return np.zeros((len(poses), 6, 6))
         axes = model.symmetry.axes
         turns = np.hstack([np.cross(model.centre + model.symmetry.through, axes), axes])
         carried = adjoints(poses) @ turns.T
