@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import copy
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -23,11 +22,13 @@ from ipoly_ros.geometry.view import Frame, View
 from ipoly_ros.io.kinds import RUN_SETTINGS
 from ipoly_ros.io.library.store import LibraryStore
 from ipoly_ros.io.shots import Shot
-from ipoly_ros.loop import Loop
+from ipoly_ros.loop import Loop, Track
 from ipoly_ros.recognition.belief import Belief, RecognitionSettings
 from ipoly_ros.recognition.methods.registry import METHODS, make_belief
+from ipoly_ros.recognition.recogniser import Recogniser
 from ipoly_ros.recognition.result import Result
 from ipoly_ros.recognition.scene.pick_order import ranked
+from ipoly_ros.tracking.tracker import Tracker
 
 if TYPE_CHECKING:
     from ipoly_ros.recognition.contours.model import ContourModel
@@ -83,7 +84,7 @@ class Recognizer:
             raise InputError(f"is a 2D contour, and the library {self.store.path} has none")
         return self.store.contours()
 
-    def new_belief(self) -> Belief:
+    def new_belief(self) -> Recogniser[View]:
         """Return a belief that has seen nothing."""
         return make_belief(self.settings.method, self.library, self.settings.recognition)
 
@@ -146,18 +147,22 @@ def _load_kernels(library: Library, settings: RecognitionSettings) -> None:
 
 
 class Fusion:
-    """Beliefs over posed shots. Objects are followed by their masks or, to segment, by the loop."""
+    """Beliefs over posed shots. Objects are tracked by their masks or, to segment, by the loop."""
 
-    def __init__(self, recognizer: Recognizer, keep_views: bool) -> None:
-        self._recognizer, self._keep_views = recognizer, keep_views
-        self._beliefs: dict[int | None, Belief] = {}
-        self._views: dict[int | None, list[View]] = defaultdict(list)
+    def __init__(self, recognizer: Recognizer) -> None:
+        self._recognizer = recognizer
+        self._tracks: dict[int | None, Track] = {}
         self._fields: dict[str, Any] = {"frames": 0, "seconds": 0.0}
         self.last_frame: Frame | None = None
 
     @cached_property
     def _loop(self) -> Loop:
         return Loop(self._recognizer.library, self._recognizer.settings)
+
+    @cached_property
+    def _tracker(self) -> Tracker:
+        settings = self._recognizer.settings
+        return Tracker(settings.track_maker(self._recognizer.library), settings.sensor_model())
 
     def add(self, shot: Shot) -> None:
         """Take in one shot."""
@@ -178,28 +183,24 @@ class Fusion:
 
     def findings(self) -> list[Finding]:
         """Return a result for each object."""
-        found: list[tuple[int | None, Any, list[View]]]
-        found = [(key, belief, self._views[key]) for key, belief in self._beliefs.items()]
+        tracks = self._tracks
         if self._recognizer.args.segment and self._fields["frames"]:
-            found = [(track.id, track.belief, track.views) for track in self._loop.status.tracks]
+            tracks = {track.id: track for track in self._loop.status.tracks}
         findings = [
-            Finding(belief.result, views, self._fields | {"instance": key})
-            for key, belief, views in found
+            Finding(track.belief.result, track.views, self._fields | {"instance": key})
+            for key, track in tracks.items()
         ]
         return self._recognizer.ranked(findings, self.last_frame) if self.last_frame else []
 
     def _add_view(self, instance: int | None, view: View, shot: Shot) -> None:
-        belief = self._beliefs.get(instance) or self._recognizer.new_belief()
         try:
-            belief.update(view)
+            track = self._tracks.get(instance)
+            track, restarted = self._tracker.follow(track, view, frame_of_shot(shot))
         except InputError:
             if shot.whole:
                 raise
             return
-        self._beliefs[instance] = belief
-        if belief.restarted:
-            self._views[instance].clear()
+        self._tracks[instance] = track
+        if restarted:
             place = f"frame {shot.fields['frame']}" if shot.fields else "a view"
             print_note(f"warning: {place} contradicts the earlier ones, so fusion starts again")
-        if self._keep_views:
-            self._views[instance].append(replace(view, scene=None))

@@ -10,6 +10,13 @@ import numpy as np
 State = Literal["recognized", "ambiguous", "unknown"]
 
 
+def state_of(best: float, unknown: float, is_sure: bool) -> State:
+    """Return the state, from the probabilities of the best object and of "none of these"."""
+    if unknown > best:
+        return "unknown"
+    return "recognized" if is_sure else "ambiguous"
+
+
 @dataclass(frozen=True, eq=False)
 class Candidate:
     """An object at a pose, which maps the model file's own frame to the fixed frame."""

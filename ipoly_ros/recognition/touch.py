@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +16,7 @@ from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.models.model import Model
 from ipoly_ros.recognition.models.surface import Surface
 from ipoly_ros.recognition.models.symmetry import looks_the_same
-from ipoly_ros.recognition.result import Candidate, Result, State
+from ipoly_ros.recognition.result import Candidate, Result, state_of
 
 NO_CLAIM = Result("ambiguous")
 """What a probe reports until it has finished."""
@@ -226,11 +226,21 @@ class TouchBelief:
         )
         first, *others = pooled
         candidates = (first, *sorted(others, key=lambda each: -each.probability))
-        if is_tested and hypotheses[0].probability >= confidence:
-            axes = best.model.symmetry.axes @ best.pose[:3, :3].T
-            return Result("recognized", candidates, best.covariance(), unknown, hypotheses, axes)
-        state: State = "unknown" if unknown > 0.5 else "ambiguous"
-        return Result(state, candidates, _vague(best.model), unknown, hypotheses)
+        is_sure = is_tested and hypotheses[0].probability >= confidence
+        result = Result(
+            state_of(first.probability, unknown, is_sure),
+            candidates,
+            _vague(best.model),
+            unknown,
+            hypotheses,
+            pose_probability=hypotheses[0].probability / max(first.probability, 1e-300),
+            residual=best.sigma * math.sqrt(best.squares.mean()),
+        )
+        if result.state != "recognized":
+            doubt = "another object or pose fits as well" if is_tested else "too little was touched"
+            return replace(result, reason=doubt if result.label else "no model fits the contacts")
+        axes = best.model.symmetry.axes @ best.pose[:3, :3].T
+        return replace(result, covariance=best.covariance(), free_axes=axes)
 
     def _distinct(self, model: Model, touches: Touches) -> Iterator[Fit]:
         """Yield a model's best fit, and those at other poses that could be right."""

@@ -84,7 +84,11 @@ class Tracker:
         begun = self._adopt_strays(matches)
         for track, sighting in matches.sightings.items():
             was_several = track in split or held_several(track, begun)
-            self._take(track, sighting, matches.motions[track], changes, was_several)
+            try:
+                self._take(track, sighting, matches.motions[track], changes, was_several)
+            except InputError:  # The view shows too little of its object.
+                if was_several or matches.motions[track].is_move:
+                    changes.lost.append(track)
         self._renew(matches, begun, changes)
         changes.is_rearranged |= before != set(self.tracks)
         noises = [track.belief.noise for track in self.tracks if not track.missed]
@@ -111,7 +115,7 @@ class Tracker:
     def follow(self, track: Track | None, view: View, frame: Frame) -> tuple[Track, bool]:
         """Take in a view whose object the caller knows, as from a mask: a track, or None if new.
 
-        Returns the track, and whether it lost its earlier views. Raises for an unusable first view.
+        Returns the track, and whether it lost its earlier views. An unusable view raises.
         """
         self.sensor = self.sensor.after(frame, [view])
         sighting, changes = Sighting(view, RangeImage(frame, self.sensor)), Changes()
@@ -130,8 +134,8 @@ class Tracker:
         afresh: bool = False,
     ) -> None:
         """Update a track. One that was seen from a single pose follows its newest frame."""
-        afresh = is_stale = afresh or motion.is_move
-        changes.is_rearranged |= is_stale
+        afresh = afresh or motion.is_move
+        changes.is_rearranged |= afresh
         is_lossy = track.is_fused or motion.independence == 1
         if motion.independence < 1 and not afresh:
             is_richer = is_uncovered(track, sighting)
@@ -142,12 +146,7 @@ class Tracker:
         elif not afresh and adds_nothing(track, sighting):
             track.key = sighting.kept()
             return
-        try:
-            changes.is_updated |= track.update(sighting, afresh)
-        except InputError:  # The view shows too little of its object.
-            if is_stale:
-                changes.lost.append(track)
-            return
+        changes.is_updated |= track.update(sighting, afresh)
         if is_lossy and (afresh or track.belief.restarted):
             changes.restarted.append(track)
             changes.is_rearranged = True

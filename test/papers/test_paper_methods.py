@@ -50,6 +50,14 @@ def test_an_object_and_its_pose_from_two_views(method, library, meshes):
     assert next(iter(json.loads(json.dumps(result.to_json()))["distances"])) == "bottle"
 
 
+def test_coefficients_are_tested_by_the_psi_that_the_views_accumulate(library, meshes):
+    belief, margins = make_belief("coefficients", library, SETTINGS), []
+    for eye in ((0.25, 0.3, 0.3), (-0.3, -0.3, 0.2), (0.1, -0.1, -0.45)):
+        distances = belief.update(view_of(meshes["mouse_2"], eye)).distances
+        margins.append(distances["mouse_1"] - distances["mouse_2"])
+    assert 0 < margins[0] < margins[2]
+
+
 def test_coefficients_tell_mice_apart_and_classes_join_them(library, meshes):
     view = view_of(meshes["mouse_2"])
     assert make_belief("coefficients", library, SETTINGS).update(view).label == "mouse_2"

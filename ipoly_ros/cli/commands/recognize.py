@@ -118,7 +118,7 @@ class _Job:
         recognizer = (
             self.recognizer.for_run(paths[0]) if is_saved_run(paths[0]) else self.recognizer
         )
-        fusion = Fusion(recognizer, keep_views=self.args.save_as is not None)
+        fusion = Fusion(recognizer)
         options = replace(self._options, posed=True)
         status = for_each_shot(paths, options, lambda _, shot: fusion.add(shot), self._kinds)
         if (findings := fusion.findings()) or not status:

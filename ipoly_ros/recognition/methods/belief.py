@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ipoly_ros.errors import InputError
+from ipoly_ros.estimation.posterior.views import Posterior, PosteriorSettings
 from ipoly_ros.estimation.samples import crowded, local_normals, thinned
 from ipoly_ros.geometry.poses import transform_points
 from ipoly_ros.geometry.view import View
@@ -15,8 +17,8 @@ from ipoly_ros.recognition.belief import Belief, RecognitionSettings
 from ipoly_ros.recognition.methods import scorers
 from ipoly_ros.recognition.methods.families import align_objects, class_name, class_posterior
 from ipoly_ros.recognition.methods.parts import Description, describe, parts_of, poses_from_parts
-from ipoly_ros.recognition.methods.shapes import Proposal
-from ipoly_ros.recognition.methods.verdicts import checked
+from ipoly_ros.recognition.methods.shapes import Proposal, Score
+from ipoly_ros.recognition.methods.verdicts import checked, doubted
 from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.result import Result
 
@@ -24,12 +26,8 @@ VIEW_POINTS = 1000
 KEPT_VIEWS = 8
 SHORT_LIST = 10
 
-SCORERS = {
-    "coefficients": scorers.by_coefficients,
-    "invariants": scorers.by_invariants,
-    "classes": scorers.by_coefficients,
-    "quadric": scorers.by_quadric,
-}
+SCORERS = {"invariants": scorers.by_invariants, "quadric": scorers.by_quadric}
+"""The methods that fit the views' points. The others test the running posterior."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,13 +39,20 @@ class Side:
     description: Description
 
 
-class MethodBelief(Belief):
+class MethodBelief:
     """A belief that one of the papers' methods ranks, and that the cascade checks."""
 
     def __init__(self, method: str, library: Library, settings: RecognitionSettings) -> None:
-        super().__init__(library, settings)
-        self.method = method
+        self.method, self.library, self.settings = method, library, settings
         self._check = Belief(library, settings)
+        self.result, self.noise, self.restarted, self.disagreement = (
+            self._check.result,
+            0.0,
+            False,
+            0.0,
+        )
+        fine = PosteriorSettings(scorers.FINE_DEGREE[3], pose_error=settings.pose_error)
+        self._posterior = Posterior(fine)
         self._sides: list[Side] = []
         self._parts = {model.name: parts_of(model, "rigid") for model in library}
 
@@ -59,15 +64,30 @@ class MethodBelief(Belief):
         self.disagreement = self._check.disagreement
         if check is not before:
             self._sides = [side] if self.restarted else [*self._sides, side][-KEPT_VIEWS:]
+            if self.method not in SCORERS:
+                self._accumulate(view)
             self.result = self._decide(check) if check.candidates else check
         return self.result
+
+    def _accumulate(self, view: View) -> None:
+        if self.restarted:
+            self._posterior = Posterior(self._posterior.settings)
+        with suppress(InputError):  # The cascade can use a view too sparse for patches.
+            self._posterior.update(view)
+
+    def _scores(self, check: Result, points: np.ndarray) -> list[Score]:
+        if self.method in SCORERS:
+            return SCORERS[self.method](self._proposals(check), points)
+        if not len(self._posterior.patches):
+            raise InputError("no view has shown enough surface")
+        return scorers.by_posterior(self._proposals(check), self._posterior)
 
     def _decide(self, check: Result) -> Result:
         points = np.concatenate([side.points for side in self._sides])
         try:
-            scores = SCORERS[self.method](self._proposals(check), points)
+            scores = self._scores(check, points)
         except InputError:
-            return replace(check, state="unknown" if check.state == "unknown" else "ambiguous")
+            return doubted(check, f"the method `{self.method}` cannot fit these points")
         if self.method != "classes":
             return checked(scores, check, self.settings.confidence)
         classes = class_posterior(self.library, scores, points, align_objects)

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING
 from ipoly_ros.errors import SettingsError
 
 if TYPE_CHECKING:
-    from ipoly_ros.recognition.belief import Belief, RecognitionSettings
+    from ipoly_ros.geometry.view import View
+    from ipoly_ros.recognition.belief import RecognitionSettings
     from ipoly_ros.recognition.models.library import Library
+    from ipoly_ros.recognition.recogniser import Recogniser
 
 METHODS = ("cascade", "coefficients", "invariants", "classes", "quadric")
 
 
-def make_belief(method: str, library: Library, settings: RecognitionSettings) -> Belief:
+def make_belief(method: str, library: Library, settings: RecognitionSettings) -> Recogniser[View]:
     """Return an empty belief over the library's objects, which this method updates."""
     from ipoly_ros.recognition.belief import Belief
 

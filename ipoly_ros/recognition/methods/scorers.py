@@ -6,14 +6,16 @@ import math
 
 import numpy as np
 
-from ipoly_ros.algebra.basis import term_count
+from ipoly_ros.algebra.basis import substituted, term_count
 from ipoly_ros.algebra.quadric import SQUARES, normalise
 from ipoly_ros.errors import InputError
 from ipoly_ros.estimation.bounded import fit_bounded
 from ipoly_ros.estimation.fits import smooth_start
 from ipoly_ros.estimation.pose_maximum import DataForms, maximise_over_pose
+from ipoly_ros.estimation.posterior.views import Posterior
 from ipoly_ros.estimation.quadric_classes import compare_models
 from ipoly_ros.estimation.quadrics import fit_patch
+from ipoly_ros.estimation.starts import gradient_moments
 from ipoly_ros.recognition.methods.shapes import Proposal, Score, Shape, per_shape, polynomial_of
 
 FINE_DEGREE = {2: 10, 3: 8}
@@ -21,18 +23,40 @@ INDEPENDENT_MISFITS = 12
 """What a polynomial misses is smooth, so it counts as a few measurements, however many points."""
 
 
+def by_posterior(proposals: list[Proposal], posterior: Posterior) -> list[Score]:
+    """Eq. 10 between the running posterior and each object's polynomial, by the accumulated Psi.
+
+    The object is at its best pose (section 6.2), and its coefficients at their best scale.
+    """
+    estimate, psi = posterior.polynomial, posterior.data_information
+    slopes = gradient_moments(posterior.moments, estimate.degree, 3)
+    data = DataForms(posterior.moments, slopes, estimate.centre, estimate.scale)
+    scores = []
+    for proposal in proposals:
+        model = polynomial_of(proposal.shape, estimate.degree)
+        starts = np.concatenate([proposal.poses[:1], best_poses(proposal, data)[:2]])
+        poses = maximise_over_pose(data, model, starts, 5)[0]
+        placings = np.linalg.inv(poses @ model.frame) @ estimate.frame
+        placed = substituted(model.coefficients[None], placings, model.degree)[:, 0]
+        pulled = placed @ psi
+        scales = np.maximum(pulled @ estimate.coefficients, 0.0) / (pulled * placed).sum(axis=1)
+        offsets = scales[:, None] * placed - estimate.coefficients
+        distances = (offsets @ psi * offsets).sum(axis=1)
+        distance = max(float(distances.min()), 0.0)
+        odds = -INDEPENDENT_MISFITS / 2 * math.log(distance + INDEPENDENT_MISFITS)
+        pose = poses[distances.argmin()]
+        scores.append(Score(proposal.shape, odds + proposal.log_prior, pose, distance))
+    return scores
+
+
 def by_coefficients(proposals: list[Proposal], points: np.ndarray) -> list[Score]:
-    """Eq. 10 at each shape's best pose (section 6.2), which a quartic finds for a finer fit."""
-    dimension = points.shape[1]
-    degree = FINE_DEGREE[dimension]
+    """Eq. 10 for a contour, which comes whole, at each shape's given poses."""
+    degree = FINE_DEGREE[2]
     data, noise = DataForms.of(points, degree), noise_of(points)
     scores = []
     for proposal in proposals:
-        poses, steps = proposal.poses, 0
-        if dimension == 3:
-            poses, steps = np.concatenate([poses[:1], best_poses(proposal, data)[:2]]), 5
         model = polynomial_of(proposal.shape, degree)
-        poses, distances = maximise_over_pose(data, model, poses, steps)
+        poses, distances = maximise_over_pose(data, model, proposal.poses, 0)
         excess = max(distances[0] ** 2 - noise**2, 0.0)
         odds = -INDEPENDENT_MISFITS / 2 * math.log(excess + 0.2 * noise**2)
         distance = len(points) * excess / noise**2

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import softmax
 
 from ipoly_ros.recognition.methods.shapes import Score
-from ipoly_ros.recognition.result import Candidate, Result, State
+from ipoly_ros.recognition.result import Candidate, Result, state_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +52,21 @@ def checked(scores: list[Score], check: Result, confidence: float) -> MethodResu
         pose = candidate.pose if candidate and support > 0.01 else score.pose
         candidates.append(Candidate(score.shape.name, min(share, max(support, 0.5)), pose))
     agreed = candidates[0].label == check.candidates[0].label
-    state: State = check.state
-    if state == "recognized" and not (agreed and candidates[0].probability >= confidence):
-        state = "ambiguous"
+    is_sure = check.state == "recognized" and agreed and candidates[0].probability >= confidence
+    state = state_of(candidates[0].probability, check.unknown_probability, is_sure)
+    if state != "recognized":
+        check = doubted(check, "the method and the fine surface do not settle on one object")
     result = MethodResult(**vars(check), distances={x.shape.name: x.distance for x in ranked})
     if not agreed:
         result = replace(result, covariance=_open_covariance(ranked[0]), free_axes=np.empty((0, 3)))
     return replace(result, state=state, candidates=tuple(candidates))
+
+
+def doubted(result: Result, reason: str) -> Result:
+    """Return a result that is not `recognized`, for this reason unless it had one."""
+    if result.state != "recognized":
+        return result
+    return replace(result, state="ambiguous", reason=reason)
 
 
 def _open_covariance(score: Score) -> np.ndarray:
