@@ -22,19 +22,21 @@ from ipoly_ros.nodes.processes import private_environment, start_node, stop_node
 
 
 class Bench:
-    """Everything on a bench shares a new namespace, and its traffic stays on this machine.
+    """A bench has a namespace, by default a new one, and its traffic stays on this machine.
 
     Attributes:
         node: The bench's own node.
         processes: The running nodes, by name.
     """
 
-    def __init__(self, log_folder: Path | None = None, executables: Path | None = None) -> None:
+    def __init__(
+        self, log_folder: Path | None = None, executables: Path | None = None, namespace: str = ""
+    ) -> None:
         """With a `log_folder`, nodes write to files there rather than to the terminal."""
         os.environ.update(private_environment())
         self._context = rclpy.Context()
         rclpy.init(args=[], context=self._context, signal_handler_options=SignalHandlerOptions.NO)
-        namespace = f"/bench_{uuid.uuid4().hex[:8]}"
+        namespace = namespace or f"/bench_{uuid.uuid4().hex[:8]}"
         self.node = rclpy.create_node("bench", namespace=namespace, context=self._context)
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.node)

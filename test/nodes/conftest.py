@@ -9,11 +9,11 @@ collect_ignore_glob = [] if importlib.util.find_spec("rclpy") else ["test_*.py"]
 
 
 @contextmanager
-def checked_bench(folder):
+def checked_bench(folder, **options):
     """Yield a bench, and check at the end that no node wrote a traceback."""
     from ipoly_ros.nodes.bench import Bench
 
-    with Bench(log_folder=folder) as bench:
+    with Bench(log_folder=folder, **options) as bench:
         yield bench
     for name, log in bench.logs().items():
         print(f"--- {name}\n{log}")
@@ -24,6 +24,13 @@ def checked_bench(folder):
 def ros(tmp_path):
     """A node in the test's process, in a namespace of its own, that starts and watches others."""
     with checked_bench(tmp_path) as bench:
+        yield bench
+
+
+@pytest.fixture
+def root_ros(tmp_path):
+    """The same in the root namespace, for names as the manual gives them."""
+    with checked_bench(tmp_path, namespace="/") as bench:
         yield bench
 
 

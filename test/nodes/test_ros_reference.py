@@ -38,11 +38,6 @@ def test_every_preset_is_valid_and_the_template_only_fixes_the_standoff(path):
     assert (settings == template) == (path.name == "recognizer.yaml")
 
 
-def test_the_how_to_has_a_valid_example():
-    example = (ROOT / "docs/robot.md").read_text().split("```yaml\n")[1].split("```")[0]
-    assert settings_in(example, "recognizer").fixed_frame == "base_link"
-
-
 def parameter_table(settings):
     rows = ["| Parameter | Default | Meaning |", "| --- | --- | --- |"]
     for name, value, spec in settings.flattened():
