@@ -5,7 +5,7 @@ RUN := $(VENV)/bin/python -m
 
 export OMP_NUM_THREADS := 1
 
-.PHONY: demo test setup setup-tests setup-benchmarks lint unit-tests colcon node-tests clean
+.PHONY: demo test setup setup-tests setup-benchmarks lint unit-tests colcon node-tests kernels clean
 
 demo: setup
 	@$(RUN) ipoly_ros.nodes.demo $(if $(ARM),--arm $(ARM)) $(if $(SCENE),--scene $(SCENE)) \
@@ -34,6 +34,10 @@ colcon: setup-tests
 
 node-tests: colcon
 	$(RUN) pytest test/nodes
+
+# After the tests: lists what they compiled, for `make setup` and the nodes to compile ahead.
+kernels:
+	$(VENV)/bin/python scripts/record_kernels.py
 
 clean:
 	rm -rf .venv .venv-* build install log

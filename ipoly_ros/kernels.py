@@ -26,16 +26,20 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
 }
 
+KERNELS: list[Any] = []
+"""Those of the modules that have been imported."""
+
 
 def kernel(function: FunctionT) -> FunctionT:
-    """Compile a function on first use, and cache it on disk."""
+    """Compile a function on first use, or when `precompile` lists it, and cache it on disk."""
     compiled = partial(numba.njit, function, cache=True, nogil=True, **_OPTIONS)
     try:
-        return cast(FunctionT, compiled())
+        KERNELS.append(compiled())
     except RuntimeError:  # Numba found no folder that it may write in.
         os.environ["NUMBA_CACHE_DIR"] = _private_folder()
         numba.config.reload_config()
-        return cast(FunctionT, compiled())
+        KERNELS.append(compiled())
+    return cast(FunctionT, KERNELS[-1])
 
 
 def _private_folder() -> str:
@@ -71,4 +75,5 @@ class _CompileNotice(event.Listener):
         pass
 
 
-event.register("numba:compile", _CompileNotice())
+NOTICE = _CompileNotice()
+event.register("numba:compile", NOTICE)

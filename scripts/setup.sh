@@ -77,3 +77,4 @@ fi
 # Numba does not notice a change to a step in another file, so drop what was compiled before one.
 newest=$(grep -rlE --include='*.py' '^@(kernel|step)' ipoly_ros | xargs ls -t | sed -n 1p)
 find ipoly_ros -name '*.nbi' ! -newer "$newest" -delete
+"$venv/bin/python" -m ipoly_ros.precompile

@@ -10,7 +10,7 @@ collect_ignore_glob = [] if importlib.util.find_spec("rclpy") else ["test_*.py"]
 
 @contextmanager
 def checked_bench(folder, **options):
-    """Yield a bench, and check at the end that no node wrote a traceback."""
+    """Yield a bench, and then check that no node wrote a traceback or compiled once ready."""
     from ipoly_ros.nodes.bench import Bench
 
     with Bench(log_folder=folder, **options) as bench:
@@ -18,6 +18,7 @@ def checked_bench(folder, **options):
     for name, log in bench.logs().items():
         print(f"--- {name}\n{log}")
         assert "Traceback" not in log
+        assert "Compiling" not in log.partition("Ready")[2], "run `make kernels`"
 
 
 @pytest.fixture

@@ -33,6 +33,7 @@ from ipoly_ros.nodes.arm.settings import ArmNodeSettings
 from ipoly_ros.nodes.conversions import header_now, to_pose_stamped
 from ipoly_ros.nodes.parameters import declare_settings
 from ipoly_ros.nodes.runner import run_node
+from ipoly_ros.precompile import precompile
 from ipoly_ros.robot.arm import Arm
 
 PERIOD = 0.025
@@ -52,6 +53,7 @@ class ArmNode(Node):
         super().__init__("arm")
         self.settings = settings = declare_settings(self, ArmNodeSettings())
         self.arm = Arm(settings.arm)
+        precompile()
         self._listener: JointListener | None = None
         self._driver = self._make_driver()
         self._orders = Orders(self, self.arm, settings)

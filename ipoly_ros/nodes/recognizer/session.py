@@ -16,8 +16,8 @@ from ipoly_ros.nodes.recognizer.detections import UNKNOWN, Sighting
 from ipoly_ros.nodes.recognizer.record import Record
 from ipoly_ros.nodes.recognizer.region import shows_region
 from ipoly_ros.nodes.recognizer.settings import RecognizerSettings
-from ipoly_ros.nodes.recognizer.warm_up import warm_up, warm_up_contours
 from ipoly_ros.perception.obstacles import IsRobot
+from ipoly_ros.precompile import precompile
 from ipoly_ros.recognition.contours.matching import recognize_contour
 from ipoly_ros.recognition.contours.model import ContourModel
 from ipoly_ros.recognition.contours.scans import spatial_result, split_scan
@@ -40,8 +40,7 @@ class Session:
         self.arm = _arm(settings, self.library)
         self.is_robot: IsRobot | None = None
         self._reachable = self.arm.reachable if self.arm else None
-        warm_up(self.library, settings)
-        warm_up_contours(self.contours)
+        precompile()
         self.restart(settings)
 
     def restart(self, settings: RecognizerSettings) -> None:
