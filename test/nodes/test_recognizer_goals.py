@@ -7,10 +7,13 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import PoseArray
 from recognizer_cell import FIRST_VIEW, MESHES, Cell, table_with
 from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 
 from ipoly_ros.io.recordings.transforms import stamp_of
 from ipoly_ros.nodes.conversions import from_pose
+from ipoly_ros.nodes.recognizer.settings import RecognizerSettings
+from ipoly_ros.nodes.recognizer.view_request import ViewRequest
 from ipoly_ros.nodes.sensor_messages import to_cloud
 from ipoly_ros.nodes.share import share_path
 from ipoly_ros.recognition.metrics import STEREO
@@ -136,6 +139,18 @@ def test_the_request_for_a_view_ends_with_its_goal(cell, ending, status, found):
     }[ending]()
     cell.wait(lambda: goal.done() and not requests[-1].poses)
     assert (goal.result().status, names(goal.result())) == (status, found)
+
+
+def test_a_request_is_repeated_during_slow_work_but_not_for_ever(ros):
+    request = ViewRequest(ros.node, RecognizerSettings(view_timeout=1.0))
+    heard = ros.listen(PoseArray, "view_request")
+    request.ask(FIRST_VIEW, np.empty((0, 3)), Header())
+    with request.kept_alive():
+        ros.wait(lambda: len(heard) > 1, 60)
+        ros.spin(1.2)
+        heard.clear()
+        ros.spin(0.3)
+    assert not heard
 
 
 def test_a_fixed_camera_answers_each_frame_and_a_blind_one_withdraws(ros, library):

@@ -195,7 +195,8 @@ class ActiveRun:
     def _use_frame(self, measurement: Measurement, header: Header) -> None:
         session, outputs, frame = self.session, self._outputs, measurement.frame()
         session.set_bolted(self._synchroniser.locator.source.is_static(measurement.sensor_frame))
-        is_telling = session.update(frame)
+        with outputs.request.kept_alive():
+            is_telling = session.update(frame)
         status, sightings = session.loop.status, session.sightings()
         if is_telling:
             self._count_frame(sightings)
@@ -207,7 +208,9 @@ class ActiveRun:
             outputs.grasps.withdraw(header)
             outputs.publish(status, sightings, header, final=False)
         outputs.illustrate(frame, measurement.message.header, session.library)
-        if cause := self._diagnosis.update(frame, (each.result for each in sightings)):
+        with outputs.request.kept_alive():
+            cause = self._diagnosis.update(frame, (each.result for each in sightings))
+        if cause:
             self._health.warn("diagnosis", f"Nothing is recognised: {cause}")
         if not is_telling:
             raise InputError("it measured nothing in or behind the region of the objects")

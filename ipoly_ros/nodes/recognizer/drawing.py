@@ -26,8 +26,12 @@ class Drawing:
         """Say how to make the newest message."""
         self._draw = draw
 
-    def poll(self) -> None:
-        now = time.monotonic()
-        if self._draw and now >= self._next_at and self._publisher.get_subscription_count():
-            self._publisher.publish(self._draw())
-            self._draw, self._next_at = None, now + (time.monotonic() - now) / SHARE
+    def is_due(self) -> bool:
+        is_time = self._draw is not None and time.monotonic() >= self._next_at
+        return is_time and self._publisher.get_subscription_count() > 0
+
+    def publish(self) -> None:
+        assert self._draw is not None
+        start = time.monotonic()
+        self._publisher.publish(self._draw())
+        self._draw, self._next_at = None, start + (time.monotonic() - start) / SHARE

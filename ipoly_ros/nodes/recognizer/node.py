@@ -16,11 +16,11 @@ from ipoly_ros.nodes.recognizer.health import Health
 from ipoly_ros.nodes.recognizer.outputs import Outputs
 from ipoly_ros.nodes.recognizer.session import Session
 from ipoly_ros.nodes.recognizer.settings import RecognizerSettings, is_changeable
+from ipoly_ros.nodes.recognizer.view_request import PERIOD
 from ipoly_ros.nodes.runner import run_node
 from ipoly_ros.perception.obstacles import IsRobot
 from ipoly_ros.threads import limit_threads
 
-POLL_PERIOD = 0.1
 REPORT_PERIOD = 1.0
 
 
@@ -54,7 +54,7 @@ class Recognizer(LifecycleNode):
         )
         # These must fire even when use_sim_time is set and no /clock comes, to say just that.
         steady = Clock(clock_type=ClockType.STEADY_TIME)
-        self.create_timer(POLL_PERIOD, self._poll, clock=steady)
+        self.create_timer(PERIOD, self._poll, clock=steady)
         self.create_timer(REPORT_PERIOD, self._report, clock=steady)
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:

@@ -107,8 +107,9 @@ class Outputs:
         """Repeat what must stay alive, and draw if anyone looks."""
         self.request.poll()
         self._publish_frames()
-        self._markers.poll()
-        self._picture.poll()
+        for drawing in filter(Drawing.is_due, (self._markers, self._picture)):
+            with self.request.kept_alive():
+                drawing.publish()
 
     def _publish_posterior(self) -> None:
         """Publish the joint posterior of all objects, whose Psi is block-diagonal."""

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from geometry_msgs.msg import PoseArray, PoseStamped
@@ -16,6 +19,9 @@ from ipoly_ros.nodes.conversions import header_now, to_pose, to_pose_stamped
 from ipoly_ros.nodes.qos import LATCHED
 from ipoly_ros.nodes.recognizer.settings import RecognizerSettings
 from ipoly_ros.nodes.sensor_messages import to_cloud
+
+PERIOD = 0.1
+"""Seconds between two requests."""
 
 
 class ViewRequest:
@@ -63,6 +69,28 @@ class ViewRequest:
         is_due = time.monotonic() - self._asked_at > self._settings.view_timeout
         if self.view is not None and is_due:
             self._publish_next_view(self.view)
+
+    @contextmanager
+    def kept_alive(self) -> Iterator[None]:
+        """Repeat the request during slow work, or else a camera at rest would never get away.
+
+        Work that outlasts `view_timeout` has hung, and the carrier then hears nothing.
+        """
+        if self.view is None:
+            yield
+            return
+        done, deadline = threading.Event(), time.monotonic() + self._settings.view_timeout
+
+        def repeat() -> None:
+            while not done.wait(PERIOD) and time.monotonic() < deadline:
+                self._publish_request()
+
+        (thread := threading.Thread(target=repeat)).start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
 
     def _publish_request(self) -> None:
         poses = [] if self.view is None else [to_pose(self.view)]
