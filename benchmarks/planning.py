@@ -14,6 +14,7 @@ from benchmarks.planning_tracks import following, real_sequences
 from benchmarks.planning_trials import Outcomes, paired, run_to_end, table
 from ipoly_ros.loop import Settings
 from ipoly_ros.planning.settings import PLANNERS
+from ipoly_ros.recognition.metrics import STEREO
 from ipoly_ros.recognition.models.enrolment import enroll
 from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.simulation.objects import demo_objects
@@ -22,11 +23,7 @@ from ipoly_ros.simulation.stage import demo_library
 
 BASELINES = ("farthest", "random")
 TABLE = RangefinderSettings(table=True)
-AT_FIXED_DISTANCES = {
-    "auto, 0.4 m": ("auto", 0.4),
-    "farthest, 0.25 m": ("farthest", 0.25),
-    "auto, 0.25 m": ("auto", 0.25),
-}
+AT_FIXED_DISTANCES = {"auto, 0.4 m": ("auto", 0.4)}
 FAMILIES = 24
 SPHERE_TRIALS = 20
 
@@ -55,7 +52,7 @@ def look_alikes(args: argparse.Namespace) -> Iterator[str]:
 
     def run(planner: str, name: str, seed: int):
         settings = Settings().updated({"planning.planner": planner, "stop.rule": "confidence"})
-        return run_to_end(library, name, meshes[name], settings, TABLE, seed, upright=True)
+        return run_to_end(library, name, meshes[name], settings, TABLE, seed, True, STEREO)
 
     outcomes = paired(meshes, ("auto", "identity", *BASELINES), 1, args.seed, run)
     yield from table(outcomes, BASELINES)
@@ -74,7 +71,6 @@ def narrow(args: argparse.Namespace) -> Iterator[str]:
 
     outcomes = paired(meshes, ("auto", "det", *BASELINES), 1, args.seed, run)
     yield from table(outcomes, BASELINES[::-1])
-    planning_plots.uncertainty(outcomes, "A narrow camera", args.images / "planning-narrow.png")
 
 
 def sphere(args: argparse.Namespace) -> Iterator[str]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks.planning_trials import Outcome, verdict_of
 from ipoly_ros.estimation.posterior.patches import Patches
+from ipoly_ros.estimation.samples import frame_of
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.geometry.poses import look_at, sphere_directions
 from ipoly_ros.loop import Loop, Settings, Status
@@ -27,14 +28,14 @@ SPHERE_VARIANCE = 0.02
 
 
 def narrow_run(model: Model, mesh: Mesh, planner: str, seed: int) -> Outcome:
-    """Count the views until the variance over the true surface is below 1 mm².
+    """Count the views until the variance over the true surface is below the default limit.
 
     The library is empty, so the planner knows nothing of the shape but what it has seen.
     """
-    limit = VARIANCE_LIMIT
+    limit = Settings().stop.variance_limit(frame_of(model.points)[1])
     changes = {"planning.planner": planner, "planning.seed": seed, "planning.max_step": 0.25}
     changes |= {"stop.variance": 0.0, "stop.max_views": NARROW_BUDGET, "perception.support": "none"}
-    loop = Loop(Library([]), Settings().updated(changes))
+    loop = Loop(Library([]), Settings().updated(changes | {"planning.standoff": 0.4}))
     trial = Trial.draw(mesh, np.random.default_rng(seed), NARROW, loop.settings.planning)
     truth = Patches(model.points[:512], model.normals[:512], 1.0).transformed(trial.T_world_model)
     variances = []

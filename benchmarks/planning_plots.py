@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from benchmarks.planning_local import SPHERE_VARIANCE, VARIANCE_LIMIT, SphereRun
+from benchmarks.planning_local import SPHERE_VARIANCE, SphereRun
 from benchmarks.planning_trials import Outcomes
 
 COLOURS = {"auto": "#0b8f63", "det": "#1f6fd0", "farthest": "#d9822b", "random": "#888888"}
@@ -19,7 +19,7 @@ def uncertainty(outcomes: Outcomes, title: str, path: Path) -> None:
     figure = Figure(figsize=(9.5, 3.4), dpi=100, layout="constrained")
     falling, ended = figure.subplots(1, 2)
     last = int(np.percentile([run.views for run in outcomes["random"]], 75)) + 1
-    _variances(falling, outcomes, last, VARIANCE_LIMIT, 1e6)
+    _variances(falling, outcomes, last, 1e6)
     falling.set(title=title, xlabel="views", ylabel="largest variance (mm²)")
     for planner, colour in COLOURS.items():
         views, steps = np.array([run.views for run in outcomes[planner]]), np.arange(1, last + 1)
@@ -45,12 +45,13 @@ def sphere(runs: Mapping[str, Sequence[SphereRun]], path: Path) -> None:
         axes.set_title(f"{planner}: {len(contacts)} contacts")
     axes = figure.add_subplot(1, 3, 3)
     outcomes = {planner: [run.outcome for run in own] for planner, own in runs.items()}
-    _variances(axes, outcomes, 250, SPHERE_VARIANCE, 1.0)
+    _variances(axes, outcomes, 250, 1.0)
+    axes.axhline(SPHERE_VARIANCE, color="black", linestyle=":")
     axes.set(xlabel="contacts", ylabel="largest variance")
     figure.savefig(path)
 
 
-def _variances(axes, outcomes: Outcomes, last: int, limit: float, unit: float) -> None:
+def _variances(axes, outcomes: Outcomes, last: int, unit: float) -> None:
     """Plot the median and the quartiles. A run that has ended keeps its last value."""
     steps = np.arange(1, last + 1)
     for planner in (name for name in COLOURS if name in outcomes):
@@ -58,5 +59,4 @@ def _variances(axes, outcomes: Outcomes, last: int, limit: float, unit: float) -
         low, middle, high = unit * np.nanpercentile(curves, (25, 50, 75), axis=0)
         axes.fill_between(steps, low, high, color=COLOURS[planner], alpha=0.15, linewidth=0)
         axes.semilogy(steps, middle, color=COLOURS[planner], label=planner)
-    axes.axhline(unit * limit, color="black", linestyle=":", label="stop")
     axes.legend(frameon=False)

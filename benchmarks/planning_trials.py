@@ -9,7 +9,7 @@ import numpy as np
 
 from ipoly_ros.geometry.mesh import Mesh
 from ipoly_ros.loop import Loop, Settings
-from ipoly_ros.recognition.metrics import add_s
+from ipoly_ros.recognition.metrics import REAL, Criterion
 from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.simulation.rangefinder import RangefinderSettings
 from ipoly_ros.simulation.run import Trial
@@ -59,6 +59,7 @@ def run_to_end(
     sensor: RangefinderSettings,
     seed: int,
     upright: bool = False,
+    criterion: Criterion = REAL,
 ) -> Outcome:
     """Run the loop, with its own segmentation, until its stop rule ends it."""
     settings = settings.updated({"planning.seed": seed})
@@ -69,19 +70,23 @@ def run_to_end(
         status = loop.update(replace(trial.sensor.capture(pose), mask=None))
         variances.append(max((track.variance for track in status.tracks), default=np.nan))
         pose = status.next_view
-    verdicts = [verdict_of(track.result, library, name, trial) for track in status.tracks]
+    verdicts = [
+        verdict_of(track.result, library, name, trial, criterion) for track in status.tracks
+    ]
     verdict = "wrong" if "wrong" in verdicts else verdicts[0] if len(verdicts) == 1 else "undecided"
     reason = status.reason or "no object in sight"
     return Outcome(name, verdict, reason, len(variances), status.travel, tuple(variances))
 
 
-def verdict_of(result, library: Library, name: str, trial: Trial) -> str:
+def verdict_of(
+    result, library: Library, name: str, trial: Trial, criterion: Criterion = REAL
+) -> str:
     """Judge a result. Of an object that the library lacks, `unknown` is right."""
     if name not in library:
         return {"recognized": "wrong", "unknown": "right", "ambiguous": "undecided"}[result.state]
     model = library[name]
     if result.state == "recognized":
-        near = add_s(model.points, result.pose, trial.T_world_model) < 0.05 * model.size
+        near = criterion.holds(model.mesh, result.pose, trial.T_world_model)
         return "right" if result.label == name and near else "wrong"
     alive = {candidate.label for candidate in result.candidates if candidate.probability > 0.02}
     twins = {name, *library.lookalikes(name)}

@@ -11,7 +11,7 @@ import numpy as np
 
 from ipoly_ros.geometry.camera import DepthImage
 from ipoly_ros.geometry.poses import look_at
-from ipoly_ros.geometry.view import Frame, View, valid_points
+from ipoly_ros.geometry.view import Frame, View
 
 POSE_ERROR = 0.002
 """The usual standard deviation (m) of a sensor's position, after a hand-eye calibration."""
@@ -38,7 +38,8 @@ class SensorModel:
         distance: The range of the objects in the last frame that had any.
         noise: The standard deviation of one point at that range.
         nearest: The least range at which it has measured an object.
-        farthest: The greatest median range of a frame.
+        farthest: How far it is known to work: the median range of the first frame with objects.
+            Later frames do not count, or each view would justify one a little farther off.
         T_sensor_optical: A cloud's frame need not look along z.
     """
 
@@ -70,10 +71,10 @@ class SensorModel:
         if not views:
             return model
         ranges = np.sort(np.linalg.norm(np.vstack([sample_rows(v.points) for v in views]), axis=1))
-        distance, scene = float(ranges[len(ranges) // 2]), measured_ranges(frame)
-        farthest = max(self.farthest, distance, scene[len(scene) // 2] if len(scene) else 0.0)
+        distance = float(ranges[len(ranges) // 2])
+        farthest = self.farthest or max(distance, _median_range(frame))
         nearest = min(self.nearest, float(ranges[0]))
-        return replace(model, distance=distance, nearest=nearest, farthest=float(farthest))
+        return replace(model, distance=distance, nearest=nearest, farthest=farthest)
 
     def noise_at(self, distance: float) -> float:
         """Return the noise at a range. A triangulating sensor's grows with its square."""
@@ -105,13 +106,14 @@ def distances_between(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.sqrt(np.maximum(squares, 0.0))
 
 
-def measured_ranges(frame: Frame) -> np.ndarray:
-    """Return the sorted ranges (or depths) of a sample of a frame's valid points."""
+def _median_range(frame: Frame) -> float:
+    """Of a depth image, this is the median depth."""
     if isinstance(frame.data, DepthImage):
-        depths = sample_rows(frame.data.depth.ravel(), 4 * SAMPLE)
-        return np.sort(depths[(depths > 0) & (depths < np.inf)])
-    points = valid_points(sample_rows(np.reshape(frame.data, (-1, 3)), 4 * SAMPLE))
-    return np.sort(np.linalg.norm(points, axis=1))
+        ranges = sample_rows(frame.data.depth.ravel(), 4 * SAMPLE)
+    else:
+        ranges = np.linalg.norm(sample_rows(np.reshape(frame.data, (-1, 3)), 4 * SAMPLE), axis=1)
+    ranges = ranges[(ranges > 0) & (ranges < np.inf)]
+    return float(np.median(ranges)) if len(ranges) else 0.0
 
 
 def sample_rows(rows: np.ndarray, count: int = SAMPLE) -> np.ndarray:

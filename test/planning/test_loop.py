@@ -108,6 +108,25 @@ def test_a_narrow_camera_follows_a_long_object_to_its_ends():
     assert np.ptp(status.tracks[0].points[:, 2]) > 0.15
 
 
+@pytest.mark.parametrize(("size", "away"), [(0.06, 0.4), (8.0, 8.0)])
+def test_a_run_is_alike_for_a_part_of_any_size(size, away):
+    def run(size, away):
+        mesh = PARTS["mouse_3"].transformed(np.diag([size] * 3 + [1.0]))
+        lengths = {"min_range": 0.15, "max_range": 3.0, "view_cost": 0.25}
+        changes = {f"planning.{name}": away * length for name, length in lengths.items()}
+        loop = make_loop(changes | {"recognition.pose_error": 0.002 * size}, Library([]))
+        lens = {"field_of_view": 2 * np.arctan(0.5 * size / away), "noise": 0.001 * size / away**2}
+        ranges = {"min_range": 0.1 * away, "max_range": 3.0 * away}
+        sensor = camera(mesh, table=False, edge_outliers=0.0, **lens, **ranges)
+        *_, (_, status) = explore(loop, sensor, look_at(away * START[:3, 3], mesh.centre))
+        return status
+
+    usual, scaled = run(1.0, 1.0), run(size, away)
+    assert (scaled.reason, len(scaled.tracks)) == ("unknown", 1)
+    assert abs(scaled.views - usual.views) <= 1
+    assert 0.2 < scaled.tracks[0].variance / size**2 / usual.tracks[0].variance < 5
+
+
 def test_the_same_input_gives_the_same_run():
     first, second = (finish(make_loop(), camera(PARTS["bracket"])) for _ in range(2))
     assert np.array_equal(first.path, second.path)
