@@ -146,10 +146,10 @@ class LibraryStore:
         """Say whether there is a library here. Objects with no list are damage, not absence."""
         if self.path.exists() and not self.path.is_dir():
             raise LibraryError(f"{self.path}: a library is a folder, and this is a file")
-        has_objects = any(_OWN_FILE.fullmatch(file.name) for file in self.path.glob(f"{FOLDER}/*"))
         if (self.path / FILE_NAME).exists():
             return True
-        if has_objects:
+        has_objects = any(_OWN_FILE.fullmatch(file.name) for file in self.path.glob(f"{FOLDER}/*"))
+        if has_objects and not (self.path / FILE_NAME).exists():  # A writer may have come since.
             raise LibraryError(f"{self.path}: the library is damaged: {FILE_NAME} is missing")
         return False
 
