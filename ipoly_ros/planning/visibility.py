@@ -22,6 +22,10 @@ from ipoly_ros.geometry.vectors import (
 )
 from ipoly_ros.kernels import kernel, step
 
+NORMAL, SPACING = 3, 6
+"""Rows of a table of patches, after those of the point."""
+COLUMN, ROW, RANGE, COSINE = range(4)
+"""Rows of a table of patches as one eye sees them."""
 BUFFER = 64
 """The most cells on a side of the depth buffer that finds occlusions."""
 
@@ -73,10 +77,10 @@ def _project(patches: np.ndarray, eye: Vector, cell: float, side: int, seen: np.
         ray = minus(at, (patches[0, i], patches[1, i], patches[2, i]))
         zoom = focal / max(dot(ray, toward), float32(1e-6))
         distance = np.sqrt(dot(ray, ray))
-        seen[0, i] = dot(ray, across) * zoom + middle
-        seen[1, i] = dot(ray, up) * zoom + middle
-        seen[2, i] = distance
-        seen[3, i] = dot(ray, (patches[3, i], patches[4, i], patches[5, i])) / distance
+        seen[COLUMN, i] = dot(ray, across) * zoom + middle
+        seen[ROW, i] = dot(ray, up) * zoom + middle
+        seen[RANGE, i] = distance
+        seen[COSINE, i] = dot(ray, (patches[3, i], patches[4, i], patches[5, i])) / distance
 
 
 @step
@@ -87,11 +91,11 @@ def _splat(
     for i in range(side * side):
         nearest[i] = 1 << 62
     for i in range(bodies.shape[1]):
-        if seen[3, i] > 0 and 0 <= seen[0, i] < side and 0 <= seen[1, i] < side:
-            width = min(max(int(1.3 * bodies[6, i] * focal / seen[2, i] + 0.8), 2), side)
-            left = max(int(seen[0, i] - width / 2 + 0.5), 0)
-            top = max(int(seen[1, i] - width / 2 + 0.5), 0)
-            key = (int(seen[2, i] * 1e5) << 24) + i
+        if seen[COSINE, i] > 0 and 0 <= seen[COLUMN, i] < side and 0 <= seen[ROW, i] < side:
+            width = min(max(int(1.3 * bodies[SPACING, i] * focal / seen[RANGE, i] + 0.8), 2), side)
+            left = max(int(seen[COLUMN, i] - width / 2 + 0.5), 0)
+            top = max(int(seen[ROW, i] - width / 2 + 0.5), 0)
+            key = (int(seen[RANGE, i] * 1e5) << 24) + i
             for row in range(top, min(top + width, side)):
                 for column in range(left, min(left + width, side)):
                     place = np.uint64(row * side + column)
@@ -103,8 +107,8 @@ def _hides(bodies: np.ndarray, body: int, targets: np.ndarray, target: int, lead
     """A patch hides a target if it is clearly nearer, and above the target's tangent plane."""
     height = 0.0
     for axis in range(3):
-        height += (bodies[axis, body] - targets[axis, target]) * targets[3 + axis, target]
-    return lead > 1.5 * bodies[6, body] and height > 0.75 * bodies[6, body]
+        height += (bodies[axis, body] - targets[axis, target]) * targets[NORMAL + axis, target]
+    return lead > 1.5 * bodies[SPACING, body] and height > 0.75 * bodies[SPACING, body]
 
 
 @kernel
@@ -127,19 +131,19 @@ def _visibility(
         _project(targets, eye, cell, side, wanted)
         drawn = False
         for i in range(targets.shape[1]):
-            if wanted[3, i] < grazing or not near <= wanted[2, i] <= far:
+            if wanted[COSINE, i] < grazing or not near <= wanted[RANGE, i] <= far:
                 continue
             ray = minus((targets[0, i], targets[1, i], targets[2, i]), eye)
-            if dot(ray, axis) < cone * wanted[2, i]:
+            if dot(ray, axis) < cone * wanted[RANGE, i]:
                 continue
             if not drawn:
                 _project(bodies, eye, cell, side, blocking)
                 _splat(bodies, blocking, length(eye) / cell, side, nearest)
                 drawn = True
-            if 0 <= wanted[0, i] < side and 0 <= wanted[1, i] < side:
-                key = nearest[int(wanted[1, i]) * side + int(wanted[0, i])]
-                lead = wanted[2, i] - (key >> 24) * 1e-5
+            if 0 <= wanted[COLUMN, i] < side and 0 <= wanted[ROW, i] < side:
+                key = nearest[int(wanted[ROW, i]) * side + int(wanted[COLUMN, i])]
+                lead = wanted[RANGE, i] - (key >> 24) * 1e-5
                 if lead > 0 and _hides(bodies, key & 0xFFFFFF, targets, i, lead):
                     continue
-            quality[view, i] = wanted[3, i]
+            quality[view, i] = wanted[COSINE, i]
     return quality

@@ -6,7 +6,6 @@ one part keep their own tracks. Tolerances come from the sensor's errors and the
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -14,12 +13,11 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from ipoly_ros.estimation.samples import thinned
-from ipoly_ros.geometry.poses import transform_points
 from ipoly_ros.geometry.range_image import RangeImage
 from ipoly_ros.geometry.sensor import SAME_VIEW
 from ipoly_ros.geometry.view import View
 from ipoly_ros.tracking.background import scene_range
-from ipoly_ros.tracking.motion import ESTABLISHED, GONE, STIRRED, Motion, absence, slack
+from ipoly_ros.tracking.motion import GONE, STIRRED, Motion, absence, slack
 from ipoly_ros.tracking.track import Sighting, Track
 
 SAMPLE = 48
@@ -27,8 +25,6 @@ MOST = 0.8
 """The share of a piece that must lie on an object, to be a part of it."""
 TIE = 0.1
 """The weight of the distance between centres, which decides between tracks that both fit."""
-MODEL_SLACK, GUESS_SLACK = 0.25, 1.2
-"""How far a posed model, and a guessed far side, may be from the truth, in the object's radii."""
 
 
 @dataclass
@@ -72,7 +68,7 @@ def associate(
     """Pair views with the tracks that they lie on, and then with those that have moved to them."""
     sightings = [Sighting(view, image) for view in views]
     matches = Matches(image, strays=list(sightings))
-    gaps = _gap_table(sightings, tracks)
+    gaps = gap_table(sightings, tracks)
     tolerances = np.array([tolerance(track, image) for track in tracks])
     costs = np.median(gaps, axis=2) / tolerances
     for row, column in assignment(
@@ -107,55 +103,6 @@ def tolerance(track: Track, image: RangeImage) -> float:
     return track.noise + min(slack(track, image)[0], track.posterior.ellipsoid.radii[0] / 2)
 
 
-def loose_costs(strays: Sequence[Sighting], tracks: Sequence[Track]) -> np.ndarray:
-    """Return how far views are from tracks, with 1 for as far as a view of another side may be."""
-    allowed = [
-        slack(track, strays[0].image)[1]
-        + (MODEL_SLACK if track.is_recognised else GUESS_SLACK) * track.posterior.ellipsoid.scale
-        for track in tracks
-    ]
-    return np.asarray(np.median(_gap_table(strays, tracks), axis=2) / allowed)
-
-
-def may_be_one(track: Track, new: Track) -> bool:
-    """Return whether a track begun by a stray view may show the same object as an older one.
-
-    Two posed copies of a model are one if they are nearer than it is thick. Otherwise a model
-    that the view surely shows must hold what the older track has seen.
-    """
-    old, found = track.belief.result, new.belief.result
-    if found.label is not None and found.label == old.label:
-        model = track.library[found.label]
-        first, second = (transform_points(r.candidates[0].pose, model.centre) for r in (old, found))
-        if np.linalg.norm(first - second) < np.ptp(model.mesh.vertices, axis=0).min():
-            return True
-    elif not new.is_recognised:
-        return not track.is_recognised or found.label is None
-    return bool(np.median(new.gaps(thinned(track.points, SAMPLE))) < slack(track, new.key.image)[1])
-
-
-def held_several(track: Track, begun: Sequence[Track]) -> bool:
-    """Return whether a doubtful track holds surface that a newly recognised object explains."""
-    points = thinned(track.points, SAMPLE)
-    sure = (new for new in begun if new.is_recognised and not track.is_recognised)
-    return any(np.mean(new.gaps(points) < new.noise) > 1 - MOST for new in sure)
-
-
-def continues(sighting: Sighting, track: Track) -> bool:
-    """Return whether a view and all of a track's overflow the field of view.
-
-    Such views show too little to tell where an object ends, so they are taken as of one object.
-    """
-    sensor = sighting.image.sensor
-
-    def overflows(view: View) -> bool:
-        rays = thinned(view.points, 256)
-        cosines = rays @ sensor.T_sensor_optical[:3, 2] / np.linalg.norm(rays, axis=1)
-        return bool(cosines.min() < math.cos(sensor.half_angle))
-
-    return all(map(overflows, (sighting.view, *track.views)))
-
-
 def adds_nothing(track: Track, sighting: Sighting) -> bool:
     """Return whether a view is from about where the last was, and lies on what is known.
 
@@ -168,22 +115,6 @@ def adds_nothing(track: Track, sighting: Sighting) -> bool:
         return track.belief.result.state == "unknown"
     gaps = np.sort(track.gaps(thinned(sighting.points, 4 * SAMPLE)))
     return bool(gaps[int(0.98 * len(gaps))] < track.noise)
-
-
-def parts_of_others(tracks: Sequence[Track], suspects: Sequence[Track]) -> set[Track]:
-    """Return the suspects that lie on a larger track, as pieces once taken for objects do."""
-    centres, radii = _spheres(tracks)
-    parts = set()
-    for track in suspects:
-        points, size = thinned(track.points, SAMPLE), (track.posterior.area, -track.id)
-        near = np.linalg.norm(centres - track.posterior.ellipsoid.centre, axis=1) < radii
-        for other in (tracks[n] for n in np.flatnonzero(near).tolist()):
-            may_hold = other.is_recognised or track.shown < ESTABLISHED
-            if may_hold and (other.posterior.area, -other.id) > size:
-                gap = np.sort(other.gaps(points))[int(MOST * len(points))]
-                if gap < tolerance(other, track.key.image) / 2:
-                    parts.add(track)
-    return parts
 
 
 def _pair_moved(matches: Matches) -> None:
@@ -207,12 +138,12 @@ def _pair_moved(matches: Matches) -> None:
 
 def _apart(sightings: Sequence[Sighting], tracks: Sequence[Track]) -> np.ndarray:
     """Return how far (views, tracks) the centres are apart, in the track's size, up to 1."""
-    centres, radii = _spheres(tracks)
+    centres, radii = spheres(tracks)
     offsets = np.reshape([each.centre for each in sightings], (-1, 1, 3)) - centres
     return np.asarray(np.minimum(np.linalg.norm(offsets, axis=2) / radii, 1.0))
 
 
-def _spheres(tracks: Sequence[Track]) -> tuple[np.ndarray, np.ndarray]:
+def spheres(tracks: Sequence[Track]) -> tuple[np.ndarray, np.ndarray]:
     """Return the centre of each track, and a radius that holds all that it may be."""
     centres = np.reshape([track.posterior.ellipsoid.centre for track in tracks], (-1, 3))
     radii = [
@@ -225,13 +156,13 @@ def _spheres(tracks: Sequence[Track]) -> tuple[np.ndarray, np.ndarray]:
     return centres, np.array(radii)
 
 
-def _gap_table(sightings: Sequence[Sighting], tracks: Sequence[Track]) -> np.ndarray:
+def gap_table(sightings: Sequence[Sighting], tracks: Sequence[Track]) -> np.ndarray:
     """Return the distances (views, tracks, SAMPLE) of each view's points from each near track."""
     gaps = np.full((len(sightings), len(tracks), SAMPLE), np.inf)
     if not gaps.size:
         return gaps
     samples = np.array([np.resize(thinned(s.points, SAMPLE), (SAMPLE, 3)) for s in sightings])
-    centres, radii = _spheres(tracks)
+    centres, radii = spheres(tracks)
     near = np.linalg.norm(samples.mean(axis=1)[:, None] - centres, axis=2) < 1.5 * radii
     for column, track in enumerate(tracks):
         rows = np.flatnonzero(near[:, column])

@@ -13,11 +13,8 @@ from ipoly_ros.geometry.range_image import RangeImage
 from ipoly_ros.geometry.sensor import SensorModel
 from ipoly_ros.geometry.view import Frame, View
 from ipoly_ros.recognition.scene.pick_order import ranked
-from ipoly_ros.tracking.association import (
-    Matches,
-    adds_nothing,
-    assignment,
-    associate,
+from ipoly_ros.tracking.association import Matches, adds_nothing, assignment, associate
+from ipoly_ros.tracking.merging import (
     continues,
     held_several,
     loose_costs,

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from ipoly_ros.errors import InputError
-from ipoly_ros.estimation.posterior.patches import Patches, view_patches
+from ipoly_ros.estimation.posterior.patches import Patches
+from ipoly_ros.estimation.posterior.planes import view_patches
 from ipoly_ros.estimation.posterior.views import MAX_PATCHES, Posterior, PosteriorSettings
 from ipoly_ros.geometry.poses import look_at, make_pose, random_rotation, sphere_directions
 from ipoly_ros.geometry.view import View

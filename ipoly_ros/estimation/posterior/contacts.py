@@ -8,9 +8,10 @@ import numpy as np
 
 from ipoly_ros.algebra.basis import derivative_matrices
 from ipoly_ros.algebra.polynomial import Polynomial
+from ipoly_ros.estimation.posterior.estimate import SurfaceEstimate
 from ipoly_ros.estimation.posterior.patches import NO_PATCHES, Patches
 from ipoly_ros.estimation.posterior.prior import Ellipsoid
-from ipoly_ros.estimation.posterior.views import NORMAL_LENGTH, SurfaceEstimate
+from ipoly_ros.estimation.posterior.views import NORMAL_LENGTH
 
 PRIOR_SIGMA = 0.4
 """The prior's standard deviation, as a share of the expected radius."""

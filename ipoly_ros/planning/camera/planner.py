@@ -69,6 +69,8 @@ class CameraPlanner:
     def plan(self, tracks: Sequence[Track], history: ViewHistory) -> tuple[np.ndarray, np.ndarray]:
         """Give a reason to each track that needs no more; return poses and gains for the rest."""
         path, wanting = np.array(history.path), list[Prediction]()
+        for track in () if self._has_enough(tracks) else tracks:
+            track.reason = None if track.reason == "enough parts" else track.reason
         while not wanting and (batch := self._next_batch(tracks)):
             sensor = self._sensor(tracks, path[-1])
             poses = self._candidates(batch, tracks, path, sensor)

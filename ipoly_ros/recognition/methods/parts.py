@@ -22,6 +22,7 @@ from ipoly_ros.estimation.mahalanobis import invariant_information
 from ipoly_ros.estimation.samples import frame_of, thinned, whitening
 from ipoly_ros.estimation.starts import smooth_taubin
 from ipoly_ros.geometry.poses import look_at, make_pose, rotation_about, sphere_directions
+from ipoly_ros.geometry.range_image import depth_buffer
 from ipoly_ros.recognition.methods.shapes import Shape, per_shape
 
 DEGREE = 4
@@ -122,11 +123,13 @@ def _sides(points: np.ndarray, normals: np.ndarray) -> Iterator[tuple[np.ndarray
         cell = abs(area) ** 0.25 / 5 + 1e-3 * radius
         pixels = np.floor(seen[:, :2] / cell).astype(int)
         pixels -= pixels.min(axis=0)
-        keys = pixels[:, 0] * (pixels[:, 1].max() + 1) + pixels[:, 1]
-        nearest = np.full(keys.max() + 1, np.inf)
-        np.minimum.at(nearest, keys, seen[:, 2])
+        (rows, columns), depths = (
+            pixels.T.astype("f", order="C"),
+            (seen[:, 2] + 8 * radius).astype("f"),
+        )
+        nearest = depth_buffer(rows, columns, depths, tuple((pixels.max(axis=0) + 1).tolist()))
         slant = np.abs(normals[facing] @ axes[:, 2])
-        visible = seen[:, 2] < nearest[keys] + cell * (1 + 1.5 / np.maximum(slant, 0.1))
+        visible = depths < nearest[tuple(pixels.T)] + cell * (1 + 1.5 / np.maximum(slant, 0.1))
         kept = facing[visible & (slant > np.arange(len(facing)) * 0.618034 % 1)]
         kept = (kept if len(kept) > 40 else facing)[:1200]
         yield points[kept], normals[kept]
