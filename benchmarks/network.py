@@ -1,4 +1,4 @@
-"""Fitting the network of `recognition.stranger`, with no negative weight on a fault."""
+"""Fitting the network of open-set rejection, with no negative weight on a fault."""
 
 from __future__ import annotations
 
@@ -6,13 +6,14 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 from scipy.special import expit
 
-from ipoly_ros.recognition.verification.open_set import FAULTS, Network
+from ipoly_ros.recognition.verification.fit import FAULTS
+from ipoly_ros.recognition.verification.weights import Network
 
 UNITS = 16
-RIDGE = 12.0
+RIDGE = 10.0
 """The penalty on the squares of the inner weights, beside the sum of all samples' surprise."""
 
-OUTER_RIDGE = 0.3 * RIDGE
+OUTER_RIDGE = 0.1 * RIDGE
 
 
 def surprise(log_odds: np.ndarray, truth: np.ndarray) -> np.ndarray:
@@ -24,7 +25,7 @@ def fitted_network(
     features: np.ndarray, truth: np.ndarray, shares: np.ndarray, seed: int
 ) -> Network:
     """Return the network that gives most probability to the truths, each weighed by its share."""
-    mean, spread = features.mean(axis=0), features.std(axis=0)
+    mean, spread = features.mean(axis=0), features.std(axis=0) + 0.01
     inputs = np.c_[(features - mean) / spread, np.ones(len(features))]
     shape, shares = (inputs.shape[1], UNITS), shares / shares.mean()
     penalties = np.r_[np.full(len(mean) * UNITS, RIDGE), np.zeros(UNITS), [OUTER_RIDGE] * UNITS, 0]

@@ -42,7 +42,19 @@ def box_tree(mesh: Mesh) -> BoxTree:
 
 def distances_to_mesh(mesh: Mesh, points: np.ndarray) -> np.ndarray:
     """Return the distance from each point (n, 3) to the nearest point of any triangle."""
-    return _distances(box_tree(mesh), np.array(points, float, order="C"))
+    return _nearest(box_tree(mesh), np.array(points, float, order="C"), 0.0)[1]
+
+
+def nearest_triangles(mesh: Mesh, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the corners (n, 3, 3) of the triangle nearest to each point, and its distance."""
+    tree = box_tree(mesh)
+    numbers, distances = _nearest(tree, np.array(points, float, order="C"), 0.0)
+    return tree.corners[numbers].reshape(-1, 3, 3), distances
+
+
+def are_within(mesh: Mesh, points: np.ndarray, reach: float) -> np.ndarray:
+    """Return which points lie within a distance of the mesh. Neighbours in a row save time."""
+    return _nearest(box_tree(mesh), np.array(points, float, order="C"), reach)[1] <= reach
 
 
 @step
@@ -114,8 +126,14 @@ def nearest_triangle(tree: BoxTree, point: Vector, guess: int) -> tuple[int, flo
 
 
 @kernel
-def _distances(tree: BoxTree, points: np.ndarray) -> np.ndarray:
-    distances, nearest = np.empty(len(points)), len(tree.corners) - 1
+def _nearest(tree: BoxTree, points: np.ndarray, enough: float) -> tuple[np.ndarray, np.ndarray]:
+    """The last point's triangle serves for the next too, if that is near `enough` to it."""
+    numbers, distances = np.empty(len(points), np.int64), np.empty(len(points))
+    nearest = len(tree.corners) - 1
     for index in range(len(points)):
-        nearest, distances[index] = nearest_triangle(tree, row_of(points, index), nearest)
-    return distances
+        point = row_of(points, index)
+        distances[index] = math.sqrt(squared_to_triangle(tree.corners, nearest, point))
+        if distances[index] > enough:
+            nearest, distances[index] = nearest_triangle(tree, point, nearest)
+        numbers[index] = nearest
+    return numbers, distances

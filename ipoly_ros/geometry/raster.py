@@ -8,11 +8,14 @@ import numpy as np
 
 from ipoly_ros.geometry.camera import Camera
 from ipoly_ros.geometry.mesh import Mesh
-from ipoly_ros.geometry.vectors import Vector, cross, dot, moved, row_of, set_row, uint32
+from ipoly_ros.geometry.vectors import Vector, cross, dot, moved, row_of, set_row, times, uint32
 from ipoly_ros.kernels import kernel, step
 
 NEAR = 1e-4
 """Nothing nearer to the camera than this is drawn."""
+
+NARROW = 6
+"""Across this many pixels it is quicker to test them all than to find a triangle's span."""
 
 
 def render(mesh: Mesh, T_camera_mesh: np.ndarray, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
@@ -41,6 +44,15 @@ def _pixel_bounds(point: Vector, lens: tuple, width: int, height: int) -> tuple[
         min(math.floor(column), width - 1),
         min(math.floor(row), height - 1),
     )
+
+
+@step
+def _inside(side: Vector, y: float, lens: tuple, start: float, stop: float) -> tuple[float, float]:
+    """Shorten a row's span of columns to the inner side of one edge, with a little to spare."""
+    crossing = -(side[1] * y + side[2]) / side[0] * lens[0] + lens[2]
+    if side[0] > 0:
+        return min(max(start, crossing), stop), stop
+    return start, max(min(stop, crossing + 0.01), start) if side[0] < 0 else stop
 
 
 @kernel
@@ -73,8 +85,13 @@ def _draw(
             continue
         side_a, side_b, side_c = cross(second, third), cross(third, first), cross(first, second)
         volume = dot(first, side_a)
+        narrows = right - left > NARROW and min(first[2], second[2], third[2]) >= NEAR
         for row in range(top, bottom + 1):
-            for column in range(left, right + 1):
+            start, stop = float(left), float(right)
+            if narrows:
+                for side in (side_a, side_b, side_c):
+                    start, stop = _inside(times(side, volume), (row - cy) / fy, lens, start, stop)
+            for column in range(int(start), int(stop) + 1):
                 ray = ((column - cx) / fx, (row - cy) / fy, 1.0)
                 weights = (dot(ray, side_a), dot(ray, side_b), dot(ray, side_c))
                 if min(weights) < -1e-16 and max(weights) > 1e-16:

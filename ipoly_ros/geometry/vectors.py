@@ -13,6 +13,7 @@ Vector = tuple[float, float, float]
 
 float32: Callable[[float], float] = np.float32  # type: ignore[assignment]
 uint32: Callable[[float], int] = np.uint32  # type: ignore[assignment]
+int64: Callable[[float], int] = np.int64  # type: ignore[assignment]
 """Casts for kernels, typed as the Python numbers that they stand for."""
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -10,11 +11,14 @@ import numpy as np
 from ipoly_ros.errors import InputError
 from ipoly_ros.geometry.camera import DepthImage
 from ipoly_ros.geometry.view import Frame, View
-from ipoly_ros.perception.scene import Scene
+from ipoly_ros.perception.scene import SPARSE, Scene
 from ipoly_ros.perception.settings import PerceptionSettings
+from ipoly_ros.recognition.fitted_view import FittedView
 from ipoly_ros.recognition.models.library import Library
+from ipoly_ros.recognition.observation.observation import observe
 from ipoly_ros.recognition.result import Candidate
-from ipoly_ros.recognition.scene.segmentation import ModelSegmenter
+from ipoly_ros.recognition.scene.views import object_views
+from ipoly_ros.recognition.search import search as search_view
 
 __all__ = ["PerceptionSettings", "extract_views"]
 
@@ -39,35 +43,44 @@ def extract_views(
         search: Whether to recognise what `known` leaves open, which a repeated view can skip.
     """
     frame = frame if isinstance(frame, Frame) else Frame(frame)
-    settings = settings or PerceptionSettings()
-    largest = max([settings.max_size, *(1.1 * model.size for model in library or ())])
-    scene = Scene(frame, settings, largest, support)
+    thinnest, smallest, largest = (Library() if library is None else library).extremes
+    settings = (settings or PerceptionSettings()).for_objects(thinnest, smallest)
+    scene = Scene(frame, settings, max(settings.max_size, 1.1 * largest), support)
     if frame.mask is not None:
         views = [scene.masked_view(mask) for mask in _masks(frame, settings.max_objects)]
+    elif (
+        len(scene.raised) >= SPARSE and library is not None and (library.models or library.scenery)
+    ):
+        views = _explained_views(scene, library, known, search)
     elif scene.is_one_object():
         views = [scene.whole_view()]
-    elif library:
-        views = _explained_views(scene, ModelSegmenter(scene, library, known, search))
     else:
-        groups = [g for parts in scene.neighbourhoods() for g in scene.objects_among(parts)]
-        views = _views(scene, list(map(scene.cells_of, groups)))
+        views = [scene.view(scene.cells_of(group)) for group in scene.groups()]
+    if frame.mask is None:
+        views = sorted(views, key=lambda view: -len(view.points))[: settings.max_objects]
     return [view for view in views if len(view.points)]
 
 
-def _explained_views(scene: Scene, explainer: ModelSegmenter) -> list[View]:
+def _explained_views(
+    scene: Scene, library: Library, known: Sequence[Candidate], may_search: bool
+) -> list[View]:
     """A small frame is first tried whole: a flange with a boss looks like a laden table."""
-    if scene.could_be_one_object():
-        bare = Scene(scene.frame, replace(scene.settings, support="none"), scene.largest, None)
-        result = explainer.recognise(whole := bare.whole_view())
-        if result is not None and result.state != "unknown":
+    is_wide = scene.support is not None and scene.support.width > 1.2 * library.extremes[2]
+    if scene.could_be_one_object() and len(library) and not is_wide:
+        bare = scene
+        if scene.support is not None:
+            bare = Scene(scene.frame, replace(scene.settings, support="none"), scene.largest, None)
+        whole, is_lone = bare.whole_view(), scene.is_one_object()
+        if is_lone and known:
             return [whole]
-    near = scene.neighbourhoods()
-    return _views(scene, [cells for parts in near for cells in explainer.objects_among(parts)])
-
-
-def _views(scene: Scene, objects: list[np.ndarray]) -> list[View]:
-    largest_first = sorted(objects, key=len, reverse=True)
-    return [scene.view(cells) for cells in largest_first[: scene.settings.max_objects]]
+        with suppress(InputError):
+            whole = FittedView.of(whole, found := search_view(library, observe(whole)))
+            if found.fits[0].odds < 0:
+                return [whole]
+        if is_lone:
+            views = object_views(scene, library, known, may_search)
+            return views if len(views) > 1 or library.scenery else [whole]
+    return object_views(scene, library, known, may_search)
 
 
 def _masks(frame: Frame, most: int) -> list[np.ndarray]:

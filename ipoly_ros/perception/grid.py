@@ -54,10 +54,6 @@ class Grid(ABC):
         """Whether surface is known to fill the sensor's field of view."""
         return False
 
-    def runs_out_of_sight(self, cells: np.ndarray) -> bool:
-        """Return whether some cells are known to reach the edge of the field of view."""
-        return False
-
     def _measure(self) -> tuple[float, float, bool]:
         triples = self.points[self.sample + np.array([[-1], [0], [1]])].astype(float)
         ranges = np.sqrt(np.einsum("tnd,tnd->tn", triples, triples))
@@ -96,11 +92,6 @@ class ImageGrid(Grid):
     @property
     def is_full(self) -> bool:
         return len(self.valid) * self._stride**2 > 0.9 * self._shape[0] * self._shape[1]
-
-    def runs_out_of_sight(self, cells: np.ndarray) -> bool:
-        sides = len(self.points) // self.columns, self.columns
-        places = zip(np.divmod(cells, self.columns), sides, strict=True)
-        return any(min(at.min(), side - 1 - at.max()) <= BORDER + 1 for at, side in places)
 
     def _window(self, rows: slice, columns: slice) -> np.ndarray:
         if not isinstance(self._data, DepthImage):

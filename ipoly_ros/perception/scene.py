@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
 
@@ -76,7 +77,7 @@ class Scene:
         return tuple(self.support.plane.tolist()), self.settings.min_height, self.support.noise
 
     @cached_property
-    def _raised(self) -> np.ndarray:
+    def raised(self) -> np.ndarray:
         """The cells in the region that are not the support."""
         cells = self.grid.valid
         if self.support is None:
@@ -89,8 +90,8 @@ class Scene:
         """Samples of the points of each connected surface, largest first, leaving out specks."""
         labels = np.zeros(len(self.grid.points), np.int32)
         around = neighbourhood(self.grid.columns, 2)[1:]
-        flood(self.grid.points, self._raised, around, 5 * self.grid.link, 1, labels)
-        islands = cells_by_label(self._raised, labels[self._raised])
+        flood(self.grid.points, self.raised, around, 5 * self.grid.link, 1, labels)
+        islands = cells_by_label(self.raised, labels[self.raised])
         large = (cells for cells in islands if len(cells) >= 0.03 * len(islands[0]))
         return [self.grid.points[cells[:: len(cells) // 200 + 1]] for cells in large]
 
@@ -102,13 +103,13 @@ class Scene:
         """Return whether all that the frame shows, any support included, is of an object's size."""
         if self.support is not None:
             return self.support.doubtful
-        return len(self._raised) > 0 and self._extent <= 1.15 * self.largest
+        return len(self.raised) > 0 and self._extent <= 1.15 * self.largest
 
     def is_one_object(self) -> bool:
         """Return whether the frame shows no support, and surfaces too close to be two objects."""
-        if self.support is not None or not len(self._raised):
+        if self.support is not None or not len(self.raised):
             return False
-        if len(self._raised) < SPARSE:
+        if len(self.raised) < SPARSE:
             return True
         if not self.could_be_one_object() or len(self._islands) > MAX_ISLANDS:
             return False
@@ -120,7 +121,7 @@ class Scene:
     @cached_property
     def parts(self) -> Parts:
         """The smooth pieces of all that is not the support."""
-        return split_into_parts(self.grid, self._raised)
+        return split_into_parts(self.grid, self.raised)
 
     @cached_property
     def bodies(self) -> list[Body]:
@@ -171,11 +172,21 @@ class Scene:
         noise = 0.0 if self.support is None else self.support.noise * body.cell / self.grid.pitch
         return self.support is None or body.high > self.settings.min_height + 4 * noise
 
-    def touching_runs(self, groups: list[list[int]]) -> list[list[list[int]]]:
-        """Return the sets of two or more objects that nearly touch."""
-        gaps = np.array([[self.parts.gaps[np.ix_(a, b)].min() for a in groups] for b in groups])
-        runs = connected(gaps < 0.02)
-        return [[groups[each] for each in run] for run in runs if len(run) > 1]
+    def groups(self) -> list[list[int]]:
+        """Return the parts of each object of the frame, by geometry alone."""
+        return [group for parts in self.neighbourhoods() for group in self.objects_among(parts)]
+
+    def touching(self, parts: list[int]) -> list[list[int]]:
+        """Return the sets of some parts that touch, whatever they stand on."""
+        bodies = group([self.bodies[part] for part in parts], self.parts.gaps, False)
+        return [body.parts for body in bodies if self._could_be_object(body)]
+
+    def surrounds(self, parts: list[int], points: np.ndarray) -> bool:
+        """Return whether most points are over the footprint of some parts, as a bin's load is."""
+        if self.support is None:
+            return False
+        outline = np.max([self.bodies[part].outline for part in parts], axis=0)
+        return bool(np.mean(replace(self.support, outline=outline).overhang(points) < 0) > 0.6)
 
     def cells_of(self, parts: list[int]) -> np.ndarray:
         """Return the cells of some parts."""
@@ -191,26 +202,27 @@ class Scene:
     def _cut_out(self, cells: np.ndarray) -> View:
         grid = self.grid
         owned = np.zeros(len(grid.points), np.int8)
-        owned[self._raised] = -1
+        owned[self.raised] = -1
         owned[cells] = 1
         points, homes = grid.around(cells)
         around = neighbourhood(grid.columns, 1)
         keep_owned(points, homes, grid.points, owned, around, grid.link, self._floor)
-        return self._view(points)
+        return self.view_of(points)
 
     def whole_view(self) -> View:
         """Return all that the frame shows of a lone object, less stray points far from it."""
-        points = self.grid.around(self._raised)[0]
-        if len(self._raised) >= SPARSE:
+        points = self.grid.around(self.raised)[0]
+        if len(self.raised) >= SPARSE:
             offsets = points - np.concatenate(self._islands).mean(axis=0)
             points[np.einsum("nd,nd->n", offsets, offsets) > self._extent**2, 0] = np.nan
-        return self._view(points)
+        return self.view_of(points)
 
     def masked_view(self, mask: np.ndarray) -> View:
         """Return the cleaned points under a flat boolean mask."""
-        return self._view(self.grid.under(mask))
+        return self.view_of(self.grid.under(mask))
 
-    def _view(self, points: np.ndarray) -> View:
+    def view_of(self, points: np.ndarray) -> View:
+        """Return the view of some of the frame's points."""
         crop(points, self.frame.T_world_sensor, self.settings)
         return View(points, self.frame.T_world_sensor, self.frame.data, self._world_plane)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ipoly_ros.errors import SettingsError
 from ipoly_ros.settings import SettingsGroup, setting
@@ -29,9 +29,18 @@ class PerceptionSettings(SettingsGroup):
     )
     table_height: float = setting(0.0, "z of a level support in the fixed frame (m)")
     min_height: float = setting(
-        0.002, "Points lower than this, or than the noise, belong to the support (m)", 0.0, 1.0
+        0.002,
+        "Points lower than this, or than the noise, belong to the support (m). The default "
+        "gives way to thinner objects in the library",
+        0.0,
+        1.0,
     )
-    min_size: float = setting(0.012, "Anything smaller is no object (m)", 0.0, 10.0)
+    min_size: float = setting(
+        0.012,
+        "Anything smaller is no object (m). The default gives way to smaller ones in the library",
+        0.0,
+        10.0,
+    )
     max_size: float = setting(
         0.36, "Anything larger than this, and than the library's objects, is scenery (m)", 0.01
     )
@@ -43,6 +52,13 @@ class PerceptionSettings(SettingsGroup):
             raise SettingsError("region_min must be below region_max on every axis")
         if self.min_range >= self.max_range:
             raise SettingsError("min_range must be below max_range")
+
+    def for_objects(self, thinnest: float, smallest: float) -> PerceptionSettings:
+        """Return the settings with the default least height and size lowered to suit a library."""
+        usual, height, size = PerceptionSettings(), self.min_height, self.min_size
+        height = min(height, 0.3 * thinnest) if height == usual.min_height else height
+        size = min(size, 0.4 * smallest) if size == usual.min_size else size
+        return replace(self, min_height=height, min_size=size)
 
     @property
     def crops(self) -> bool:

@@ -20,6 +20,9 @@ _FEWEST = 20
 _ALIGNED = 0.85
 _SMALLEST_TABLE = 0.15
 
+CLOSE_RANGE = 0.3
+"""For a sensor nearer than this (m), every length that judges a plane shrinks in proportion."""
+
 
 @dataclass(frozen=True, eq=False)
 class Support:
@@ -99,7 +102,7 @@ def confirm_support(grid: Grid, plane: np.ndarray) -> Support:
         support, members = patches.refined(members)
         moved = np.abs(patches.points[members] @ plane[:3] + plane[3])
         if support.plane[:3] @ plane[:3] > 0.999 and moved.size and moved.min() < 0.005:
-            return support if members.mean() > 0.3 else replace(support, outline=endless)
+            return support if members.mean() > 0.1 else replace(support, outline=endless)
     return Support(plane, grid.noise + 0.003, np.eye(3)[:2], endless)
 
 
@@ -111,7 +114,10 @@ class _Patches:
         self.points = grid.points[grid.sample].astype(float)
         self.normals = _normals(grid.points, grid.sample, grid.columns)
         self.ranges = np.sqrt(np.einsum("nd,nd->n", self.points, self.points))
-        self.tolerance = 0.002 + (0.002 + 2 * grid.noise) * self.ranges
+        self.scale = (
+            min(float(np.median(self.ranges)) / CLOSE_RANGE, 1.0) if len(self.ranges) else 1.0
+        )
+        self.tolerance = 0.002 * self.scale + (0.002 + 2 * grid.noise) * self.ranges
 
     @cached_property
     def diameter(self) -> float:
@@ -121,7 +127,7 @@ class _Patches:
 
     def on_plane(self, plane: np.ndarray, slack: float = 0.0) -> np.ndarray:
         """Return which patches lie in a plane and face the same way."""
-        near = np.abs(self.points @ plane[:3] + plane[3]) < self.tolerance + slack
+        near = np.abs(self.points @ plane[:3] + plane[3]) < self.tolerance + slack * self.scale
         return near & (self.normals @ plane[:3] > _ALIGNED)
 
     def largest_planes(self, wanted: np.ndarray) -> list[tuple[Support, np.ndarray]]:
@@ -159,7 +165,8 @@ def _is_small_table(
     patches: _Patches, support: Support, members: np.ndarray, carried: np.ndarray, largest: float
 ) -> bool:
     """Return whether a plane that is no wider than an object still looks like a table."""
-    if np.count_nonzero(carried > 0.008) < 0.01 * len(members):
+    least = 0.0 if patches.grid.is_full else 0.008 * patches.scale
+    if np.count_nonzero(carried > least) < 0.01 * len(members):
         return False
     if patches.diameter > largest:
         return support.width > _SMALLEST_TABLE
@@ -168,7 +175,7 @@ def _is_small_table(
     if np.count_nonzero(smooth & (heights < -patches.tolerance)) > 0.01 * len(members):
         return False
     surrounds = len(carried) > 0.7 * np.count_nonzero(heights > patches.tolerance)
-    wide = support.width > _SMALLEST_TABLE and members.mean() > 0.3
+    wide = support.width > _SMALLEST_TABLE * patches.scale and members.mean() > 0.3
     flat = support.noise < 0.002 + 1.2 * patches.grid.noise
     return patches.grid.is_full or bool(surrounds and wide and flat)
 
@@ -236,13 +243,19 @@ def _reweigh(
     """Give the plane's patches Cauchy weights, if it has enough, and return their noise."""
     normal = plane[0], plane[1], plane[2]
     errors = np.full(len(points), np.inf)
-    total, count = 0.0, 0
+    count = 0
     for i in range(len(points)):
         height = abs(dot(row_of(points, i), normal) + plane[3])
         if height < tolerance[i] and dot(row_of(normals, i), normal) > _ALIGNED:
             errors[i] = height / length(row_of(points, i))
-            total, count = total + errors[i], count + 1
-    noise = 1.2533 * total / max(count, 1) + 1e-6
+            count += 1
+    noise = 1e-3
+    for _ in range(8):  # A sheet that lies on the plane must not pass for its noise.
+        total, within = 0.0, 1e-9
+        for error in errors:
+            total += error if error < 3.5 * noise else 0.0
+            within += error < 3.5 * noise
+        noise = 1.2533 * total / within + 1e-6 if within > 0.5 * count else 1.5 * noise
     if count >= _FEWEST:
         for i in range(len(points)):
             squared_range = dot(row_of(points, i), row_of(points, i))

@@ -4,24 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ipoly_ros.errors import InputError
 from ipoly_ros.geometry.adapters import as_array, is_foreign
+from ipoly_ros.geometry.sensor import POSE_ERROR
 from ipoly_ros.geometry.view import View
+from ipoly_ros.recognition.covariance import sensor_covariance
+from ipoly_ros.recognition.fitted_view import finalists_of
 from ipoly_ros.recognition.fusion import Fusion
 from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.observation.observation import Observation, observe
-from ipoly_ros.recognition.registration.hypotheses import PoseHypotheses
 from ipoly_ros.recognition.report import report
 from ipoly_ros.recognition.result import Result
-from ipoly_ros.recognition.search import search
-from ipoly_ros.recognition.verification import likelihood
+from ipoly_ros.recognition.search import QUICK, STAGES, search
+from ipoly_ros.recognition.verification.finalists import CLEARLY, Finalists
 from ipoly_ros.settings import SettingsGroup, setting
 
 CONTRADICTION = 12.0
-"""A view contradicts the others when it raises the cost of their disagreement by this much."""
+"""A view contradicts the others when it raises the cost of the best hypothesis by this much."""
+
+SURE = 0.1
+"""Only views that are strangers with less than this probability can contradict each other."""
+
+
+class Sighting(NamedTuple):
+    """Where one view alone puts the best hypothesis. The covariance is in the sensor's frame."""
+
+    T_world_sensor: np.ndarray
+    T_sensor_model: np.ndarray
+    covariance: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -38,7 +52,7 @@ class RecognitionSettings(SettingsGroup):
         choices=("quick", "thorough"),
     )
     pose_error: float = setting(
-        0.002, "Standard deviation of the sensor's position in each view, in metres.", 0.0, 0.1
+        POSE_ERROR, "Standard deviation of the sensor's position in each view, in metres.", 0.0, 0.1
     )
 
 
@@ -61,38 +75,60 @@ class Belief:
         self.disagreement = 0.0
         self._rivals: Fusion | None = None
 
+    @property
+    def sightings(self) -> list[Sighting]:
+        """One for each view that is kept."""
+        if self._rivals is None:
+            return []
+        pairs = zip(self._rivals.views, self._rivals.hypotheses[0], strict=True)
+        return [Sighting(v.T_world_sensor, f.T_sensor_file, sensor_covariance(f)) for v, f in pairs]
+
     def update(self, view: View) -> Result:
         """Take a view in. One that is unusable raises `InputError` and changes nothing."""
-        observation = observe(view)
-        self.noise, self.restarted = observation.noise.raw, False
+        found = finalists_of(view, self.library)
+        observation = observe(view, found.seen if found else None)
+        self.noise, self.restarted = observation.seen.noise.white, False
         earlier = self._rivals.views if self._rivals else ()
         if not len(self.library) or any(observation.repeats(old) for old in earlier):
             return self.result
-        rivals = self._rivals = self._weigh(observation).pruned()
+        rivals = self._rivals = self._weigh(observation, found).pruned()
         self.disagreement = float(np.sqrt(np.mean(rivals.fused.drifts[0] ** 2)))
         self.result = report(self.library, rivals, self.settings.confidence, self.result)
         return self.result
 
-    def _weigh(self, observation: Observation) -> Fusion:
-        before = self._rivals
-        settled = before is not None and len(before.views) > 1
-        thorough = self.settings.search == "thorough" and not settled
+    def _weigh(self, view: Observation, found: Finalists | None) -> Fusion:
+        library, before = self.library, self._rivals
+        is_thorough = self.settings.search == "thorough" and not (before and len(before.views) > 1)
+        stages = STAGES if is_thorough else QUICK
         if before is None:
-            return self._alone(observation, search(self.library, observation, thorough))
-        carried = before.carried_to(self.library, observation)
-        found = search(self.library, observation, thorough, carried)
-        together = before.extended(self.library, observation, carried, found)
-        alone = self._alone(observation, PoseHypotheses.joined([carried, found]))
-        inconsistency = together.fused.cost[np.argmin(together.costs)] - before.fused.cost[0]
-        contradicts = (
-            inconsistency > CONTRADICTION
-            or together.costs.min() - before.costs[0] > likelihood.CORRUPT * together.weights.min()
-        )
-        self.restarted = bool(contradicts and max(before.unknown, alone.unknown) < 0.1)
-        return alone if self.restarted else together
+            return self._alone(view, found or search(library, view, stages))
+        carried = before.carried_to(library, view)
+        if found is None:
+            found = Finalists(library, view.seen)
+            found.add(carried.hypotheses[0][-1])
+            if not (found.explained and self.result.state == "recognized"):
+                search(library, view, stages, found)
+        together, alone = carried.with_found(library, found.fits), self._alone(view, found)
+        self.restarted = max(before.unknown, alone.unknown) < SURE and _has_moved(before, together)
+        return alone if self.restarted else together.with_near_poses()
 
-    def _alone(self, observation: Observation, fits: PoseHypotheses) -> Fusion:
-        return Fusion((observation,), (fits,), self.settings.pose_error)
+    def _alone(self, view: Observation, found: Finalists) -> Fusion:
+        return Fusion((view,), tuple((fit,) for fit in found.fits), self.settings.pose_error)
+
+
+def _has_moved(before: Fusion, together: Fusion) -> bool:
+    """Return whether no hypothesis suits both the earlier views and the last.
+
+    A sensor that has stayed where it was has no error of pose to blame.
+    """
+    best = int(np.argmin(together.costs))
+    *_, previous, last = together.hypotheses[best]
+    if np.allclose(together.views[-1].T_world_sensor, together.views[-2].T_world_sensor, atol=1e-4):
+        apart = last.model.displacement(previous.T_model_sensor[None], last.T_model_sensor)[0]
+        if apart > CLEARLY * last.resolution / 2:
+            return True
+    worse = together.costs[best] - before.costs[0]
+    return bool(worse > CONTRADICTION or together.fused.strays[best, -1])
 
 
 def recognize(

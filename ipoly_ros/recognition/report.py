@@ -1,4 +1,4 @@
-"""From weighed hypotheses to probabilities, a stable pose and its covariance."""
+"""The one way from weighed hypotheses to a `Result`: probabilities, a stable pose, and a reason."""
 
 from __future__ import annotations
 
@@ -6,16 +6,26 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ipoly_ros.geometry.poses import invert, make_pose, to_motions
+from ipoly_ros.geometry.poses import invert, make_pose, transform_points
+from ipoly_ros.geometry.proximity import are_within
+from ipoly_ros.recognition.covariance import (
+    chance_within_tolerance,
+    pose_covariance,
+    pose_tolerance,
+)
 from ipoly_ros.recognition.fusion import Fusion
 from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.models.model import Model
-from ipoly_ros.recognition.models.symmetry import looks_the_same, mostly_in_place
+from ipoly_ros.recognition.models.scan_symmetry import looks_the_same, mostly_in_place
+from ipoly_ros.recognition.reasons import Doubts, reason_for
 from ipoly_ros.recognition.result import Candidate, Result, State
-from ipoly_ros.recognition.verification import likelihood
+from ipoly_ros.recognition.verification.rivals import discounted
 
 NEGLIGIBLE = 1e-3
-FREE_ANGLE_VARIANCE = np.pi**2 / 3
+
+TWIN_INSIGNIFICANT = 6.0
+"""Scans of look-alikes differ by their own errors, which favour the same one in every view. So
+differences in cost below this must not add up to certainty."""
 
 
 def report(library: Library, rivals: Fusion, confidence: float, before: Result) -> Result:
@@ -24,35 +34,46 @@ def report(library: Library, rivals: Fusion, confidence: float, before: Result) 
     Of a symmetric object's equivalent poses, that nearest to the one reported `before` is given.
     """
     earlier = {candidate.label: candidate.pose for candidate in before.candidates}
-    groups = [
-        np.flatnonzero(rivals.model_ids == owner) for owner in dict.fromkeys(rivals.model_ids)
-    ]
+    model_ids = np.array([row[0].model_id for row in rivals.hypotheses])
+    groups = [np.flatnonzero(model_ids == number) for number in dict.fromkeys(model_ids)]
     chances = (1.0 - rivals.unknown) * _chances(library, rivals, [rows[0] for rows in groups])
     objects: list[_Posed] = []
     for rows, chance in zip(groups, chances.tolist(), strict=True):
-        model = library.models[rivals.model_ids[rows[0]]]
+        model = library.models[model_ids[rows[0]]]
         rows = rows if chance > NEGLIGIBLE or not objects else rows[:1]
         objects.append(_Posed.of(model, chance, rivals, rows, earlier.get(model.name, np.eye(4))))
-    best = objects[0]
-    state: State = "recognized" if best.sure_of_pose() >= confidence else "ambiguous"
+    best, fits, fused = objects[0], rivals.hypotheses[0], rivals.fused
+    precise, alone = chance_within_tolerance(fits, rivals.weights), best.share_of_best()
+    state: State = "recognized" if best.chance * alone * precise >= confidence else "ambiguous"
+    state = "unknown" if rivals.unknown > best.chance else state
+    rival = (objects[1].model.name, objects[1].chance) if len(objects) > 1 else ("", 0.0)
+    doubts = Doubts(rivals.unknown, *rival, best.chance * (1 - alone), best.chance * (1 - precise))
     hypotheses = (each for posed in objects for each in posed.hypotheses())
     return Result(
-        "unknown" if rivals.unknown > best.chance else state,
+        state,
         tuple(Candidate(each.model.name, each.chance, each.placed[0]) for each in objects),
-        _covariance(best, rivals.fused.poses[0], rivals.fused.covariance[0]),
+        pose_covariance(best.model, fused.poses[0], fused.covariance[0], best.placed, best.shares),
         rivals.unknown,
         tuple(sorted(hypotheses, key=lambda each: -each.probability)),
         best.model.symmetry.axes @ best.placed[0, :3, :3].T,
+        pose_probability=alone * precise,
+        reason=None if state == "recognized" else reason_for(fits, doubts),
+        visible=max(each.visible for each in fits),
+        residual=float(np.sqrt(np.mean([each.residual**2 for each in fits]))),
+        resolution=min(each.resolution for each in fits),
     )
 
 
 def _chances(library: Library, rivals: Fusion, leaders: list[int]) -> np.ndarray:
     """Return the probability of each leading row's object, given that it is one of them."""
-    costs, models = rivals.costs[leaders], [library.models[n] for n in rivals.model_ids[leaders]]
-    close = costs - costs[0] < 2 * likelihood.TWIN_INSIGNIFICANT
-    twins = [n > 0 and close[n] and library.alike(models[0], m) for n, m in enumerate(models)]
-    view_costs = rivals.view_costs[leaders] * rivals.weights
-    return likelihood.object_probabilities(costs, view_costs, np.array(twins))
+    costs = rivals.costs[leaders] - rivals.costs[0]
+    best, *_ = models = [rivals.hypotheses[row][0].model for row in leaders]
+    twins = [
+        0 < cost < 2 * TWIN_INSIGNIFICANT and library.alike(best, model)
+        for cost, model in zip(costs, models, strict=True)
+    ]
+    chances = np.exp(-discounted(costs, TWIN_INSIGNIFICANT * np.array(twins) + 1e-9))
+    return chances / chances.sum()
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,77 +96,45 @@ class _Posed:
 
     @classmethod
     def of(
-        cls,
-        model: Model,
-        chance: float,
-        rivals: Fusion,
-        rows: np.ndarray,
-        earlier: np.ndarray,
+        cls, model: Model, chance: float, rivals: Fusion, rows: np.ndarray, earlier: np.ndarray
     ) -> _Posed:
         relative = np.exp(rivals.costs[rows[0]] - rivals.costs[rows])
-        poses, shares = (
-            rivals.fused.poses[rows[relative >= NEGLIGIBLE]],
-            relative[relative >= NEGLIGIBLE],
-        )
-        shares /= shares.sum()
+        alive = relative >= NEGLIGIBLE
+        poses, shares = rivals.fused.poses[rows[alive]], relative[alive] / relative[alive].sum()
         centred = model.symmetry.nearest(poses[:1], invert(earlier))
         if len(poses) > 1:
             centred = model.symmetry.nearest(poses, centred[0])
         placed = np.linalg.inv(centred) @ make_pose(None, -model.centre)
-        return cls(model, chance, centred, placed, shares, _modes(model, centred, shares))
+        tolerance, pools = pose_tolerance(rivals.hypotheses[rows[0]]), dict[int, float]()
+        for row, pose in enumerate(centred):
+            same = (first for first in pools if _same(model, centred[first], pose, tolerance))
+            first = next(same, row)
+            pools[first] = pools.get(first, 0.0) + shares[row]
+        return cls(model, chance, centred, placed, shares, list(pools.items()))
 
     def hypotheses(self) -> list[Candidate]:
         name = self.model.name
         return [Candidate(name, float(self.chance * p), self.placed[row]) for row, p in self.modes]
 
-    def sure_of_pose(self) -> float:
-        """Return the probability of this object at its best pose, give or take small details."""
-        surface, size, best = self.model.surface, self.model.size, self.centred[0]
-        return self.chance * sum(
-            share
-            for row, share in self.modes
-            if not row or mostly_in_place(surface, size, best @ invert(self.centred[row]))
-        )
+    def share_of_best(self) -> float:
+        """Return the probability of the best pose. A scan's may differ by a dent or a lug."""
+        model, (_, share), others = self.model, self.modes[0], self.modes[1:]
+        motions = ((self.centred[0] @ invert(self.centred[row]), p) for row, p in others)
+        if not model.exact:
+            share += sum(p for m, p in motions if mostly_in_place(model.surface, model.size, m))
+        return float(share)
 
 
-def _modes(model: Model, poses: np.ndarray, shares: np.ndarray) -> list[tuple[int, float]]:
-    """Pool the poses that put the surface in the same place. Return each pool's row and share."""
-    pools: dict[int, float] = {}
-    for row, pose in enumerate(poses):
-        same = (
-            first
-            for first in pools
-            if looks_the_same(model.surface, model.size, poses[first] @ invert(pose))
-        )
-        first = next(same, row)
-        pools[first] = pools.get(first, 0.0) + shares[row]
-    return list(pools.items())
-
-
-def _covariance(posed: _Posed, fitted: np.ndarray, own: np.ndarray) -> np.ndarray:
-    """Add up the best fit's covariance, the rival poses, and what symmetry leaves open."""
-    model, placed, shares = posed.model, posed.placed, posed.shares
-    pose, symmetry = placed[0], model.symmetry
-    in_world = np.zeros((6, 6))
-    in_world[:3, :3] = in_world[3:, 3:] = fitted[:3, :3].T
-    own = in_world @ own @ in_world.T
-    own += np.diag([(2 / model.size) ** 2] * 3 + [0.25] * 3) * symmetry.error**2
-    to_origin = _motion_at(-pose[:3, :3] @ model.centre)
-    covariance = to_origin @ own @ to_origin.T
-    if len(placed) > 1:
-        turns = to_motions(placed @ invert(pose))[:, :3]
-        offsets = np.hstack([placed[:, :3, 3] - pose[:3, 3], turns])
-        covariance += offsets.T @ (shares[:, None] * offsets)
-    lever = -pose[:3, :3] @ (model.centre + symmetry.through)
-    for axis in symmetry.axes @ pose[:3, :3].T:
-        free = _motion_at(lever)[:, :3] @ axis
-        covariance += FREE_ANGLE_VARIANCE * np.outer(free, free)
-    return (covariance + covariance.T) / 2
-
-
-def _motion_at(lever: np.ndarray) -> np.ndarray:
-    """Map a rotation and translation about one point to REP 103's order, `lever` away from it."""
-    x, y, z = lever
-    jacobian = np.eye(6)[[3, 4, 5, 0, 1, 2]]
-    jacobian[:3, :3] = ((0.0, z, -y), (-z, 0.0, x), (y, -x, 0.0))
-    return jacobian
+def _same(model: Model, first: np.ndarray, second: np.ndarray, tolerance: float) -> bool:
+    """Return whether two poses put the surface in the same place."""
+    motion = first @ invert(second)
+    if not model.exact:
+        return looks_the_same(model.surface, model.size, motion)
+    if model.displacement(first[None], second)[0] < tolerance:
+        return True
+    points = np.vstack([model.near_symmetry.marks, model.surface.surfels[:, :3]])
+    return all(
+        are_within(model.solid.mesh, transform_points(each, some), 1.5 * model.detail).all()
+        for some in (points[:256], points)
+        for each in (motion, invert(motion))
+    )

@@ -1,17 +1,18 @@
 """The cascade: from one view to the few posed models that explain it best.
 
-The index proposes poses. Ever fewer of them are aligned with ever more effort. The search widens
-only while nothing explains the view.
+The index proposes poses. Ever fewer of them are registered with ever more points, and the last few
+are verified on every pixel. The search widens only while nothing explains the view.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from ipoly_ros.geometry.poses import transform_points
+from ipoly_ros.geometry.poses import invert, transform_points
 from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.models.surface import distances_to
 from ipoly_ros.recognition.observation.observation import Observation
@@ -19,106 +20,140 @@ from ipoly_ros.recognition.proposals.index import Index, Seeds
 from ipoly_ros.recognition.proposals.moments import describe
 from ipoly_ros.recognition.proposals.oriented_points import oriented_point_seeds
 from ipoly_ros.recognition.registration.hypotheses import PoseHypotheses
-from ipoly_ros.recognition.registration.icp import HIDDEN, LEAST, MISSING, OUTLIERS, SCALE
+from ipoly_ros.recognition.registration.icp import OUTLIERS
 from ipoly_ros.recognition.registration.levels import CLOSE, FINE, ROUGH, fit
-from ipoly_ros.recognition.verification import likelihood
+from ipoly_ros.recognition.verification.finalists import CLEARLY, Finalists
 
 OCCLUDED = 0.06
+"""A view is not whole if something nearer makes this share of its outline."""
+
 MOSTLY_SEEN = 0.6
+"""A view is no small part of its object if the sensor saw past this share of its outline."""
+
 CLUTTERED = 0.04
-IN_REACH = 15.0
+"""The share of outliers from which a view is searched again without them."""
+
+IN_REACH, VERIFIED_REACH = 15.0, 9.0
+"""How far above the best one's a cost may be for the next level, and for verification."""
+
+MOST_VERIFIED, POSES_VERIFIED = 7, 4
 CUTS = 8
 MOST_ANCHORED = 100
+
+
+def _whole(library: Library, view: Observation) -> Seeds:
+    return library.whole_views.propose(view.signature, view.centroid, 48, 5)
+
+
+def _cropped(library: Library, view: Observation) -> Seeds:
+    cropped = library.cut_views.propose(view.signature, view.centroid, 500, 24)
+    return Seeds.joined([_whole(library, view), cropped])
+
+
+def _sides_cut_off(library: Library, view: Observation) -> Seeds:
+    """Cut each side off the view in turn, which drops any clutter on that side."""
+    points, seeds = np.ascontiguousarray(view.points[:, :3]), []
+    for angle in np.arange(CUTS) * 2 * np.pi / CUTS:
+        order = np.argsort(points[:, :2] @ (np.cos(angle), np.sin(angle)))
+        kept = order[: int(0.7 * len(order))]
+        seeds.append(library.cut_views.propose(*describe(points[kept], view.areas[kept]), 100, 12))
+    return Seeds.joined(seeds)
+
+
+def _one_spot(library: Library, view: Observation) -> Seeds:
+    """Lay one smooth spot all over each of the likeliest models, which needs no outline."""
+    likeliest = dict.fromkeys([*_cropped(library, view).model_ids, *range(len(library))])
+    return oriented_point_seeds(library, view, np.array(list(likeliest))[:MOST_ANCHORED])
+
+
+class Stage(NamedTuple):
+    """How poses are proposed, how many survive the first level, and which views need it."""
+
+    propose: Callable[[Library, Observation], Seeds]
+    screened: int
+    suits: Callable[[Observation], bool] = lambda view: True
+
+
+STAGES = (
+    Stage(_whole, 10, lambda view: view.occluded < OCCLUDED),
+    Stage(_cropped, 32),
+    Stage(_sides_cut_off, 32),
+    Stage(_one_spot, 48, lambda view: view.silhouette <= MOSTLY_SEEN),
+)
+QUICK = STAGES[:2]
 
 
 def search(
     library: Library,
     observation: Observation,
-    thorough: bool = True,
-    known: PoseHypotheses | None = None,
-) -> PoseHypotheses:
-    """Return the best distinct fits of the view, cheapest first.
+    stages: tuple[Stage, ...] = STAGES,
+    known: Finalists | None = None,
+) -> Finalists:
+    """Return the verified fits of a view. `known` holds any that there are already, and grows."""
+    return _Search(library, observation, known or Finalists(library, observation.seen)).run(stages)
 
-    `known` are fits from earlier views. Where one explains the view, the search stays short.
-    """
-    return _Search(library, observation).run(thorough, known)
+
+def rough_search(library: Library, observation: Observation) -> PoseHypotheses:
+    """Return a few unverified poses for a view that may be any piece of its object."""
+    rough = fit(library, observation, _cropped(library, observation), ROUGH)
+    return fit(library, observation, rough.best(24, 4, observation.radius, 0.2), CLOSE)
 
 
 class _Search:
-    def __init__(self, library: Library, observation: Observation) -> None:
-        self.library, self.observation = library, observation
+    def __init__(self, library: Library, observation: Observation, finalists: Finalists) -> None:
+        self.library, self.observation, self.finalists = library, observation, finalists
+        self.found: list[PoseHypotheses] = []
+        if finalists.fits:
+            leader = finalists.fits[0]
+            pose = leader.T_model_image @ invert(observation.T_data_image)
+            seeds = Seeds(np.array([leader.model_id]), pose[None])
+            self.found.append(fit(library, observation, seeds, FINE))
 
-    def run(self, thorough: bool, known: PoseHypotheses | None) -> PoseHypotheses:
-        found: list[PoseHypotheses] = []
-        for seeds, index, screened in self._stages(thorough):
+    def run(self, stages: tuple[Stage, ...]) -> Finalists:
+        library, view, finalists = self.library, self.observation, self.finalists
+        for stage in (stage for stage in stages if stage.suits(view)):
+            is_whole, seeds = stage is STAGES[0], stage.propose(library, view)
             if len(seeds.model_ids):
-                found.append(self._verify(self.observation, seeds, index, screened))
-            if self._explained(PoseHypotheses.joined([*found, known] if known else found), index):
+                index = library.whole_views if is_whole else library.cut_views
+                self._verify(self._register(view, seeds, index, stage.screened))
+            if finalists.explained and (not is_whole or finalists.fits[0].visible > 0.9):
                 break
-        fits = self._best(*found)
-        cluttered = fits.statistics[0, OUTLIERS] > CLUTTERED
-        plain = index is self.library.whole_views and not cluttered
-        if plain or fits.odds[0] > likelihood.CLEARLY:
-            return fits
-        if thorough and cluttered:
-            fits = self._best(fits, self._without_clutter(fits))
-        return self._with_twins(fits)
+        best = PoseHypotheses.joined(self.found).best(1, 1, view.radius, 0.0)
+        if best.statistics[0, OUTLIERS] > CLUTTERED and len(stages) > len(QUICK):
+            self._verify(self._without_clutter(best))
+        if (leader := finalists.fits[0]).odds < CLEARLY:
+            for model_id, T_twin_model in library.twins(leader.model).items():
+                finalists.verify(model_id, T_twin_model @ leader.T_model_image)
+        return finalists
 
-    def _best(self, *found: PoseHypotheses) -> PoseHypotheses:
-        return PoseHypotheses.joined(found).best(16, 6, self.observation.radius, 0.05)
+    def _verify(self, hypotheses: PoseHypotheses) -> None:
+        """Verify those of a stage's hypotheses that are in reach of the best of any stage."""
+        self.found.append(hypotheses)
+        view, limit = self.observation, min(each.costs.min() for each in self.found)
+        best = hypotheses.best(MOST_VERIFIED, POSES_VERIFIED, view.radius, 0.05)
+        for model_id, pose, cost in zip(best.model_ids, best.poses, best.costs, strict=True):
+            leaders = self.finalists.fits[:1]
+            is_hopeless = bool(leaders) and leaders[0].odds > 2 * CLEARLY
+            if cost < limit + VERIFIED_REACH / (3 if is_hopeless else 1):
+                self.finalists.verify(int(model_id), pose @ view.T_data_image)
 
-    def _with_twins(self, fits: PoseHypotheses) -> PoseHypotheses:
-        """Lay the leader's look-alikes where it lies, so that it never wins by luck."""
-        twins = self.library.twins(self.library.models[fits.model_ids[0]])
-        if not twins:
-            return fits
-        seeds = Seeds(np.array(list(twins)), np.array(list(twins.values())) @ fits.poses[0])
-        return self._best(fits, fit(self.library, self.observation, seeds, FINE))
-
-    def _without_clutter(self, fits: PoseHypotheses) -> PoseHypotheses:
+    def _without_clutter(self, best: PoseHypotheses) -> PoseHypotheses:
         """Search again for the points that the best fit explains.
 
         Clutter misleads the index and the screening, so an object may have been found and its
         look-alike missed.
         """
         points, areas = self.observation.points, self.observation.areas
-        surface = self.library.models[fits.model_ids[0]].surface
-        apart = distances_to(surface, transform_points(fits.poses[0], points[:, :3]))
-        kept = apart <= np.quantile(apart, max(1.0 - fits.statistics[0, OUTLIERS], 0.5))
+        surface = self.library.models[best.model_ids[0]].surface
+        apart = distances_to(surface, transform_points(best.poses[0], points[:, :3]))
+        kept = apart <= np.quantile(apart, max(1.0 - best.statistics[0, OUTLIERS], 0.5))
         signature, centroid = describe(points[kept, :3], areas[kept])
         sifted = replace(
             self.observation, points=points[kept], signature=signature, centroid=centroid
         )
-        whole, cut = self.library.whole_views, self.library.cut_views
-        seeds = [
-            whole.propose(signature, centroid, 48, 5),
-            cut.propose(signature, centroid, 100, 8),
-        ]
-        return self._verify(sifted, Seeds.joined(seeds), whole, 16)
-
-    def _stages(self, thorough: bool) -> Iterator[tuple[Seeds, Index, int]]:
-        """Yield proposals, the index to search again for the leaders, and how many to screen."""
-        whole, moments = (
-            self.library.whole_views,
-            (self.observation.signature, self.observation.centroid),
-        )
-        seeds = whole.propose(*moments, 48, 5)
-        if self.observation.occluded < OCCLUDED:
-            yield seeds, whole, 10
-        cut = self.library.cut_views
-        yield Seeds.joined([seeds, cut.propose(*moments, 500, 24)]), cut, 32
-        if not thorough:
-            return
-        parts = Seeds.joined(cut.propose(*part, 100, 12) for part in _cuts(self.observation))
-        yield parts, cut, 32
-        if self.observation.silhouette > MOSTLY_SEEN:
-            return
-        model_ids = np.array(list(dict.fromkeys([*parts.model_ids, *range(len(self.library))])))
-        yield (
-            oriented_point_seeds(self.library, self.observation, model_ids[:MOST_ANCHORED]),
-            cut,
-            48,
-        )
+        cropped = self.library.cut_views.propose(signature, centroid, 100, 8)
+        seeds = Seeds.joined([_whole(self.library, sifted), cropped])
+        return self._register(sifted, seeds, self.library.whole_views, 16)
 
     def _screen(
         self, sifted: Observation, seeds: Seeds, count: int, per_object: int, reach: float
@@ -127,7 +162,7 @@ class _Search:
         kept = rough.best(count, per_object, self.observation.radius, 0.2)
         return fit(self.library, sifted, kept[kept.costs < kept.costs[0] + reach], CLOSE)
 
-    def _verify(
+    def _register(
         self, sifted: Observation, seeds: Seeds, index: Index, screened: int
     ) -> PoseHypotheses:
         """Screen proposals, look for other poses of the leaders, and fit the best finely.
@@ -141,26 +176,7 @@ class _Search:
         # Where objects compete, a pose that was missed would hand the answer to the wrong one.
         count, tried = (14 + screened, 6) if len(rivals) == 1 else (80, 20)
         again = Seeds.joined(index.propose(*moments, count, count, only) for only in rivals)
-        close = PoseHypotheses.joined(
-            [close, self._screen(sifted, again, tried * len(rivals), tried, 20.0)]
-        )
-        close = close.best(4 * len(rivals) + 2, 5, radius, 0.1)
+        more = self._screen(sifted, again, tried * len(rivals), tried, 20.0)
+        close = PoseHypotheses.joined([close, more]).best(4 * len(rivals) + 2, 5, radius, 0.1)
         close = close[close.costs < close.costs[0] + IN_REACH]
         return fit(self.library, self.observation, close, FINE)
-
-    def _explained(self, fits: PoseHypotheses, index: Index) -> bool:
-        best = fits[np.argsort(fits.costs)[:1]]
-        unseen = best.statistics[0, MISSING] + best.statistics[0, HIDDEN]
-        if index is self.library.whole_views and unseen > 0.1 * self.observation.area:
-            return False
-        excess_scale = best.statistics[0, SCALE] / best.statistics[0, LEAST]
-        return bool(excess_scale < 2 and best.odds[0] < -likelihood.CLEARLY)
-
-
-def _cuts(observation: Observation) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Describe the view with each side cut off in turn, which drops any clutter on that side."""
-    points = np.ascontiguousarray(observation.points[:, :3])
-    for angle in np.arange(CUTS) * 2 * np.pi / CUTS:
-        order = np.argsort(points[:, :2] @ (np.cos(angle), np.sin(angle)))
-        kept = order[: int(0.7 * len(order))]
-        yield describe(points[kept], observation.areas[kept])

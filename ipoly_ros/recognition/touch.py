@@ -14,8 +14,8 @@ from ipoly_ros.geometry.poses import invert, make_pose, transform_points
 from ipoly_ros.recognition.models.global_registration import THOROUGH, global_registrations, refine
 from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.models.model import Model
+from ipoly_ros.recognition.models.scan_symmetry import looks_the_same
 from ipoly_ros.recognition.models.surface import Surface
-from ipoly_ros.recognition.models.symmetry import looks_the_same
 from ipoly_ros.recognition.result import Candidate, Result, state_of
 
 NO_CLAIM = Result("ambiguous")

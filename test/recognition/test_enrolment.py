@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import trimesh
@@ -13,10 +15,10 @@ creation = trimesh.creation
 @pytest.mark.parametrize(
     ("shapes", "expected"),
     [
-        ([block((0.1, 0.06, 0.03))], "discrete, 4 poses"),
-        ([block((0.05, 0.05, 0.05))], "discrete, 24 poses"),
-        ([block((0.1, 0.096, 0.05))], "discrete, 4 poses"),
-        ([creation.cylinder(0.02, 0.01, sections=6)], "discrete, 12 poses"),
+        ([block((0.1, 0.06, 0.03))], "2-fold, reversible"),
+        ([block((0.05, 0.05, 0.05))], "4-fold, 24 poses"),
+        ([block((0.1, 0.096, 0.05))], "2-fold, reversible"),
+        ([creation.cylinder(0.02, 0.01, sections=6)], "6-fold, reversible"),
         ([creation.annulus(0.02, 0.022, 0.05)], "axial, reversible"),
         ([creation.cone(0.03, 0.08)], "axial"),
         ([creation.icosphere(3, 0.03)], "spherical"),
@@ -25,7 +27,8 @@ creation = trimesh.creation
 )
 def test_symmetry_is_found_in_any_frame(shapes, expected):
     pose = make_pose(random_rotation(np.random.default_rng(0)), (1, 2, 3))
-    assert enroll("part", solid(*shapes).transformed(pose)).symmetry.describe() == expected
+    described = enroll("part", solid(*shapes).transformed(pose)).symmetry.describe()
+    assert re.sub(r" about \(.*\)", "", described) == expected
 
 
 def spoilt_meshes():

@@ -110,7 +110,7 @@ def test_free_space_is_evidence_and_an_occluder_is_not():
 def test_noise_is_estimated_from_the_data(noise):
     plate = solid(block((0.12, 0.1, 0.01)))
     view, _ = shoot(plate, eye_at(plate, (0.0, 0.02, 0.5)), np.random.default_rng(9), noise)
-    assert observe(view).noise.raw == pytest.approx(noise, rel=0.25)
+    assert observe(view).seen.noise.white == pytest.approx(noise, rel=0.25)
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ from ipoly_ros import Camera, DepthImage, Library, Mesh, View, enroll, recognize
 from ipoly_ros.geometry.poses import invert, to_motions
 from ipoly_ros.geometry.raster import render
 from ipoly_ros.recognition.observation.observation import observe
-from ipoly_ros.recognition.registration.levels import FINE, examine
-from ipoly_ros.recognition.search import search
-from ipoly_ros.recognition.verification import open_set, outline
+from ipoly_ros.recognition.verification.fit import FAULTS
+from ipoly_ros.recognition.verification.open_set import unknown_probability
+from ipoly_ros.recognition.verification.weights import weights
 
 TABLE = solid(block((2.0, 2.0, 0.01), (0, 0, -0.005)))
 
@@ -26,10 +26,10 @@ def on_a_table(mesh, offset, rng, noise, waves=0.0):
 
 
 def test_a_greater_fault_never_makes_a_fit_more_credible():
-    network, rng = open_set.network(), np.random.default_rng(0)
+    network, rng = weights().open_set, np.random.default_rng(0)
     features = rng.uniform(network.low, network.high, (500, len(network.low)))
     worse = features.copy()
-    worse[:, : open_set.FAULTS] += rng.exponential(0.3, (500, open_set.FAULTS))
+    worse[:, :FAULTS] += rng.exponential(0.3, (500, FAULTS))
     assert np.all(network.log_odds(worse) >= network.log_odds(features))
 
 
@@ -48,7 +48,7 @@ def test_the_next_size_of_an_object_is_not_taken_for_it(parts, factor):
 @pytest.mark.parametrize(("noise", "waves"), [(0.001, 0.0), (0.0004, 0.0), (0.0002, 0.001)])
 def test_the_table_shows_the_errors_that_pixels_share(noise, waves):
     view, _ = on_a_table(PARTS["step"], (0.1, 0.3, 0.35), np.random.default_rng(2), noise, waves)
-    assert observe(view).noise.shared == pytest.approx(0.7 * waves, abs=3e-4)
+    assert (observe(view).seen.noise.smooth > 1e-4) == bool(waves)
 
 
 def test_smooth_errors_in_depth_do_not_make_a_stranger(parts):
@@ -63,13 +63,26 @@ def test_an_occluder_excuses_an_outline_and_a_blank_does_not(parts):
     mesh, rng = PARTS["step"], np.random.default_rng(4)
     view, _ = shoot(mesh, eye_at(mesh, (0.2, 0.3, 0.3)), rng, hidden=0.4)
 
-    def cut_short(seen):
-        observation = observe(seen)
-        features = examine(parts, observation, search(parts, observation)[:1], FINE)[1]
-        return np.exp(features[0, open_set.FIT_FAULTS + outline.CUT_SHORT])
+    behind_a_board, alone = recognize(parts, view), recognize(parts, View(view.points))
+    assert behind_a_board.visible == pytest.approx(0.6, abs=0.05)
+    assert behind_a_board.unknown_probability < alone.unknown_probability
 
-    assert cut_short(view) < 0.08
-    assert cut_short(View(view.points)) > 0.15
+
+@pytest.mark.parametrize("sharpness", [0.0, 1.0])
+def test_more_views_make_a_true_object_surer_and_a_stranger_stranger(sharpness):
+    def after(odds):
+        return unknown_probability(
+            np.array(odds), np.full(len(odds), sharpness), np.ones(len(odds))
+        )
+
+    assert np.all(np.diff([after([-3.0] * count) for count in range(1, 12)]) < 0)
+    assert np.all(np.diff([after([0.5] * count) for count in range(1, 8)]) > 0)
+
+
+def test_one_bad_view_is_an_outlier_unless_its_sensor_could_show_a_small_fault():
+    odds, ones = np.array([-5.0] * 7 + [9.0]), np.ones(8)
+    assert unknown_probability(odds, 0 * ones, ones) < 0.02
+    assert unknown_probability(odds, ones, ones) > 0.5
 
 
 def test_clutter_in_the_mask_does_not_pull_the_pose(parts):

@@ -11,7 +11,7 @@ from ipoly_ros.estimation.fits import fit_gradient_one
 from ipoly_ros.estimation.samples import thinned
 from ipoly_ros.geometry.adapters import as_mesh
 from ipoly_ros.geometry.mesh import Mesh
-from ipoly_ros.geometry.poses import invert, make_pose, sphere_directions, transform_points
+from ipoly_ros.geometry.poses import invert, make_pose, transform_points
 from ipoly_ros.geometry.remesh import (
     cube_means,
     patches,
@@ -22,19 +22,26 @@ from ipoly_ros.geometry.remesh import (
 from ipoly_ros.geometry.view import View
 from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.models.model import DEGREE, Model
+from ipoly_ros.recognition.models.scan_symmetry import scan_symmetry
 from ipoly_ros.recognition.models.scans import scan_all_round
+from ipoly_ros.recognition.models.solid import Solid
+from ipoly_ros.recognition.models.strict_symmetry import NO_NEAR_SYMMETRY, strict_symmetry
 from ipoly_ros.recognition.models.surface import EVEN_PREFIX, build_surface
-from ipoly_ros.recognition.models.symmetry import find_symmetry
 from ipoly_ros.recognition.observation.observation import observe
 from ipoly_ros.recognition.proposals.index import Seeds, build_templates
 from ipoly_ros.recognition.registration.levels import FINE, fit
 
-INDEX_VERSION = 6
+INDEX_VERSION = 7
 """Rises whenever a model's arrays change their meaning, so that stored ones are rebuilt."""
 
 CAD_DETAIL = 0.0005
+SMALL_DETAIL = 0.03
+"""On a part under 17 mm, this share of the size matters, and is less than `CAD_DETAIL`."""
+
+SCAN_DETAIL = 0.03
+"""A scan's dents and seams reach about this share of its size."""
+
 SCANNED_TRIANGLES = 100_000
-OUTLINE_TRIANGLES = 8_000
 CLOUD_POINTS = 12_000
 FEWEST_CLOUD_POINTS = 200
 
@@ -65,9 +72,16 @@ def enroll(name: str, mesh: Mesh, detail: float | None = None, scenery: bool = F
     points = surface.surfels[:EVEN_PREFIX, :3] + centre
     normals = surface.surfels[:EVEN_PREFIX, 3:].astype(float)
     polynomial = fit_gradient_one(points, normals, DEGREE).polynomial
-    size = _diameter(mesh.vertices)
+    size = mesh.diameter
     misses = np.minimum(np.abs(polynomial.distance(points)), size)
-    outline = simplified(mesh, OUTLINE_TRIANGLES)
+    solid = Solid.of(mesh)
+    exact = detail is not None or (not tolerance and solid.is_cad())
+    if exact:
+        matters = detail or max(min(CAD_DETAIL, SMALL_DETAIL * size), 1.5 * solid.faceting())
+        symmetry, near_symmetry = strict_symmetry(solid, surface, size, matters)
+    else:
+        symmetry, near_symmetry = scan_symmetry(surface, size), NO_NEAR_SYMMETRY
+        matters = max(CAD_DETAIL, SCAN_DETAIL * size, 3 * tolerance)
     return Model(
         name=name,
         size=size,
@@ -77,9 +91,11 @@ def enroll(name: str, mesh: Mesh, detail: float | None = None, scenery: bool = F
         tolerance=tolerance,
         surface=surface,
         templates=build_templates(scans),
-        symmetry=find_symmetry(surface, size),
-        outline=(outline.vertices.astype(np.float32), outline.triangles.astype(np.uint16)),
-        detail=detail or max(CAD_DETAIL, tolerance),
+        symmetry=symmetry,
+        near_symmetry=near_symmetry,
+        solid=solid,
+        exact=exact,
+        detail=matters,
         scenery=scenery,
         stated_detail=detail,
     )
@@ -136,8 +152,3 @@ def _require_cloud(points: np.ndarray) -> None:
     _, second, first = np.linalg.eigvalsh(np.cov(points.T))
     if not second > 1e-6 * first > 1e-20:
         raise InputError("the points all lie on one line, and show no surface")
-
-
-def _diameter(vertices: np.ndarray) -> float:
-    extremes = vertices[[np.argmax(vertices @ towards) for towards in sphere_directions(200)]]
-    return float(np.linalg.norm(extremes[:, None] - extremes, axis=-1).max())

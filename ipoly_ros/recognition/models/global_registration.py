@@ -35,30 +35,33 @@ def refine(
     points[:, 3] = 1.0
     radius = radius_of(moving)
     least = (0.01 if level.exact else 0.03) * radius
-    statistics, information, _ = align(
+    statistics, information = align(
         tuple(fixed), points, NO_SIGHT, poses, tuple(level), least, radius
     )
     return statistics[:, MISFIT], information
 
 
-def global_registrations(fixed: Surface, moving: Surface) -> np.ndarray:
-    """Return distinct poses (n, 4, 4) at which `moving` lies well on `fixed`, best first."""
-    poses = np.tile(np.eye(4), (len(_spread_rotations()), 1, 1))
-    poses[:, :3, :3] = _spread_rotations()
+def global_registrations(fixed: Surface, moving: Surface, reach: float = 1.0) -> np.ndarray:
+    """Return distinct poses (n, 4, 4) at which `moving` lies well on `fixed`, best first.
+
+    Their misfits are within `reach` of the best one's.
+    """
+    poses = np.tile(np.eye(4), (len(spread_rotations()), 1, 1))
+    poses[:, :3, :3] = spread_rotations()
     middles = [surface.surfels[:EVEN_PREFIX, :3].mean(axis=0) for surface in (fixed, moving)]
     poses[:, :3, 3] = middles[0] - poses[:, :3, :3] @ middles[1]
     radius = radius_of(moving)
     for level in (ROUGH, EXACT):
         misfits = refine(fixed, moving, poses, level)[0]
-        order = np.argsort(misfits)[: np.sum(misfits < misfits.min() + 1.0)]
+        order = np.argsort(misfits)[: np.sum(misfits < misfits.min() + reach)]
         model_ids = np.zeros(len(poses), np.int64)
         poses = poses[distinct(model_ids, poses, order, radius, 0.08, MOST_OVERLAYS, MOST_OVERLAYS)]
     return poses
 
 
 @cache
-def _spread_rotations() -> np.ndarray:
-    """Return rotations that leave no other more than about 25 degrees from one of them."""
-    facing = look_at(sphere_directions(50), np.zeros(3))[:, :3, :3]
-    rolls = from_motions(np.outer(np.arange(12), (0, 0, np.pi / 6, 0, 0, 0)))[:, :3, :3]
+def spread_rotations(directions: int = 50, turns: int = 12) -> np.ndarray:
+    """Return even rotations. By default no other is more than about 25 degrees from one."""
+    facing = look_at(sphere_directions(directions), np.zeros(3))[:, :3, :3]
+    rolls = from_motions(np.outer(np.arange(turns), (0, 0, 2 * np.pi / turns, 0, 0, 0)))[:, :3, :3]
     return (facing[:, None] @ rolls).reshape(-1, 3, 3)

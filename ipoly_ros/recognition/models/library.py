@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -50,6 +51,18 @@ class Library:
         if name not in self:
             raise LibraryError(f"the library has no object named {name!r}")
         return self._by_name[name]
+
+    @cached_property
+    def extremes(self) -> tuple[float, float, float]:
+        """About the least thickness of any object, and the least and greatest size."""
+        sizes = [model.size for model in self.models] or [np.inf]
+        thinnest = min((self._profile(model)[0] for model in self.models), default=np.inf)
+        return float(thinnest), min(sizes), max(sizes) if self.models else 0.0
+
+    @cached_property
+    def of_scenery(self) -> Library:
+        """The scenery, as a library that can be searched."""
+        return Library(replace(model, scenery=False) for model in self.scenery)
 
     @cached_property
     def whole_views(self) -> Index:

@@ -4,17 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ipoly_ros.algebra.polynomial import Polynomial
 from ipoly_ros.geometry.mesh import Mesh
+from ipoly_ros.geometry.poses import invert
+from ipoly_ros.geometry.remesh import simplified
 from ipoly_ros.recognition.models.grasps import Grasps
+from ipoly_ros.recognition.models.solid import Solid
+from ipoly_ros.recognition.models.strict_symmetry import NearSymmetry
 from ipoly_ros.recognition.models.surface import AREA, Surface, distances_to
 from ipoly_ros.recognition.models.symmetry import Symmetry
 from ipoly_ros.recognition.proposals.index import Templates
 
 DEGREE = 4
+DRAWN = 8_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +34,7 @@ class Model:
         polynomial: The quartic of the whole object, in the file's own frame.
         fit_error: The root-mean-square distance from the surface to that quartic.
         tolerance: The scale of the surface's own error: zero for a mesh, more for a scan.
-        outline: The vertices, about the centre, and the triangles of a light mesh.
+        exact: Whether every difference of `detail` counts, as in CAD, and not only large ones.
         detail: The smallest difference of surface that matters, in metres.
         scenery: Whether it is a bin, fixture or gripper, which is explained and never reported.
         stated_detail: The detail that was asked for, which a library stores; None is the default.
@@ -44,7 +50,9 @@ class Model:
     surface: Surface
     templates: Templates
     symmetry: Symmetry
-    outline: tuple[np.ndarray, np.ndarray]
+    near_symmetry: NearSymmetry
+    solid: Solid
+    exact: bool
     detail: float
     scenery: bool = False
     stated_detail: float | None = None
@@ -60,10 +68,10 @@ class Model:
         """The outward normals at `points`."""
         return self.surface.surfels[:, 3:].astype(float)
 
-    @property
+    @cached_property
     def mesh(self) -> Mesh:
         """A light mesh in the file's own frame, to draw."""
-        return Mesh(self.outline[0] + self.centre, self.outline[1])
+        return simplified(Mesh(self.solid.vertices + self.centre, self.solid.triangles), DRAWN)
 
     @property
     def area(self) -> float:
@@ -73,6 +81,11 @@ class Model:
     def distances(self, points: np.ndarray) -> np.ndarray:
         """Return the distance to the surface from points (n, 3) in the file's own frame."""
         return distances_to(self.surface, points - self.centre)
+
+    def displacement(self, T_model_a: np.ndarray, T_model_b: np.ndarray) -> np.ndarray:
+        """Return about how far each of some poses (n, 4, 4) puts the model from where another
+        does, up to symmetry. All are to the centred frame."""
+        return self.symmetry.displacement(T_model_a @ invert(T_model_b), self.size / 2)
 
     def renamed(self, name: str) -> Model:
         """Return the same model under another name."""
@@ -89,14 +102,16 @@ class Model:
                     self.polynomial.scale,
                     self.symmetry.error,
                     self.detail,
+                    self.exact,
                 ]
             ),
             "centres": np.array([self.centre, self.polynomial.centre, self.symmetry.through]),
             "coefficients": self.polynomial.coefficients,
             "symmetry_poses": self.symmetry.poses,
             "symmetry_axes": self.symmetry.axes,
-            "outline_vertices": self.outline[0],
-            "outline_triangles": self.outline[1],
+            "vertices": self.solid.vertices,
+            "triangles": self.solid.triangles,
+            **self.near_symmetry._asdict(),
             **self.surface._asdict(),
             **self.templates._asdict(),
         }
@@ -104,7 +119,9 @@ class Model:
     @classmethod
     def from_arrays(cls, name: str, arrays: Mapping[str, np.ndarray]) -> Model:
         """Rebuild a model from `to_arrays`."""
-        size, fit_error, tolerance, scale, symmetry_error, detail = arrays["scalars"].tolist()
+        size, fit_error, tolerance, scale, symmetry_error, detail, exact = arrays[
+            "scalars"
+        ].tolist()
         centre, polynomial_centre, through = arrays["centres"]
         return cls(
             name,
@@ -116,6 +133,8 @@ class Model:
             Surface(*(arrays[field] for field in Surface._fields)),
             Templates(*(arrays[field] for field in Templates._fields)),
             Symmetry(arrays["symmetry_poses"], arrays["symmetry_axes"], through, symmetry_error),
-            (arrays["outline_vertices"], arrays["outline_triangles"]),
+            NearSymmetry(*(arrays[field] for field in NearSymmetry._fields)),
+            Solid(arrays["vertices"], arrays["triangles"]),
+            bool(exact),
             detail,
         )

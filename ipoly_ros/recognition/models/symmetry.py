@@ -2,26 +2,18 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from ipoly_ros.geometry.poses import rotation_about, to_motions, transform_points
-from ipoly_ros.recognition.models.global_registration import (
-    THOROUGH,
-    gaps,
-    global_registrations,
-    refine,
-)
-from ipoly_ros.recognition.models.surface import EVEN_PREFIX, Surface
+from ipoly_ros.geometry.poses import to_motions, transform_points
+from ipoly_ros.geometry.vectors import dot, minus, moved, row_of
+from ipoly_ros.kernels import kernel
 
-USUAL_GAP = 0.018
-"""Nine tenths of a symmetric surface return to within this share of the model's size."""
-
-LENIENCY = 1.5
-LARGEST_GROUP = 120
-SAME_ANGLE = 0.09
 TRIAL_ANGLES = (0.35, 1.0, 1.9, 2.7)
+"""A shape that stays in place at all of these turns does so at any."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +41,27 @@ class Symmetry:
 
     def describe(self) -> str:
         """Return a few words for a table."""
+        if len(self.axes):
+            reversible = ", reversible" if len(self.poses) > 1 else ""
+            about = f" about {_named(self.axes[0])}" if len(self.axes) == 1 else ""
+            return self.kind + about + reversible
         if len(self.poses) == 1:
             return self.kind
-        return "axial, reversible" if len(self.axes) else f"discrete, {len(self.poses)} poses"
+        turns = to_motions(self.poses[1:])[:, :3]
+        axes = turns / np.linalg.norm(turns, axis=1, keepdims=True)
+        orders = 1 + np.sum(np.abs(axes @ axes.T) > 0.9999, axis=1)
+        main = f"{orders.max()}-fold about {_named(axes[orders.argmax()])}"
+        if len(self.poses) == orders.max():
+            return main
+        if len(self.poses) == 2 * orders.max():
+            return f"{main}, reversible"
+        return f"{main}, {len(self.poses)} poses"
+
+    def displacement(self, motions: np.ndarray, radius: float) -> np.ndarray:
+        """Return how far motions (n, 4, 4) move a ball, not counting what the group undoes."""
+        ways = {0: np.eye(3), 1: self.axes, 3: np.zeros((1, 3))}[len(self.axes)]
+        points = self.through + radius * np.concatenate([ways, -ways])
+        return _least_travel(motions, self.poses, points)
 
     def nearest(self, poses: np.ndarray, reference: np.ndarray) -> np.ndarray:
         """Return the equivalent of each `T_model_world` (n, 4, 4) that is nearest to another."""
@@ -66,6 +76,33 @@ class Symmetry:
         return options[np.arange(len(poses)), agreement.argmax(axis=1)]
 
 
+@kernel
+def _least_travel(motions: np.ndarray, group: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Return how far each motion takes the farthest point, after the best of a group."""
+    travel = np.empty(len(motions))
+    for k in range(len(motions)):
+        least = np.inf
+        for member in range(len(group)):
+            farthest = 0.0
+            for i in range(len(points)):
+                point = row_of(points, i)
+                offset = minus(moved(group[member], moved(motions[k], point)), point)
+                farthest = max(farthest, dot(offset, offset))
+                if farthest > least:
+                    break
+            least = min(least, farthest)
+        travel[k] = math.sqrt(least)
+    return travel
+
+
+def _named(axis: np.ndarray) -> str:
+    """Return an axis of the model file's frame by its letter, or else by its direction."""
+    longest = int(np.abs(axis).argmax())
+    if abs(axis[longest]) > 0.999:
+        return "xyz"[longest]
+    return "({:.2f}, {:.2f}, {:.2f})".format(*axis * np.sign(axis[longest]))
+
+
 def _nearest_turn(rotations: np.ndarray, axis: np.ndarray) -> np.ndarray:
     """Return the rotations about an axis that are nearest to these."""
     along = np.outer(axis, axis)
@@ -74,102 +111,47 @@ def _nearest_turn(rotations: np.ndarray, axis: np.ndarray) -> np.ndarray:
     return along + np.cos(angles)[..., None, None] * across + np.sin(angles)[..., None, None] * skew
 
 
-def looks_the_same(surface: Surface, size: float, pose: np.ndarray) -> bool:
-    """Return whether a motion leaves the surface in place, give or take a pose's usual error."""
-    farthest = np.linalg.norm(pose[:3, :3] - np.eye(3)) * size / 2 + np.linalg.norm(pose[:3, 3])
-    return (
-        bool(farthest < USUAL_GAP * size) or _mismatch(surface, LENIENCY * size, pose, 512) < np.inf
-    )
-
-
-def mostly_in_place(surface: Surface, size: float, pose: np.ndarray) -> bool:
-    """Return whether a motion displaces no more than small details, such as a dent or a lug."""
-    distances = gaps(surface, surface, pose, 256) / size
-    return bool(np.mean(distances > 0.03) < 0.1 and np.mean(distances > 0.09) < 0.01)
-
-
-def _mismatch(surface: Surface, size: float, pose: np.ndarray, count: int | None = None) -> float:
-    """Return how far a motion moves the surface off itself, or infinity if that is too far.
-
-    A scan's gaps are spread all over. A notch in an exact model is one gap far above the rest.
-    """
-    if gaps(surface, surface, pose, 32).max() > 4 * USUAL_GAP * size:
-        return np.inf
-    distances = np.sort(gaps(surface, surface, pose, count))
-    small, usual, worst = distances[(np.array([0.3, 0.9, 0.9995]) * len(distances) - 1).astype(int)]
-    held = usual < USUAL_GAP * size and worst < min(0.007 * size + 36 * small, 3 * USUAL_GAP * size)
-    return float(usual) if held else np.inf
-
-
-def find_symmetry(surface: Surface, size: float) -> Symmetry:
-    """Find the free axes from the motions that slide the surface in itself, then the rest."""
-
-    def turning_error(axis: np.ndarray, point: np.ndarray) -> float:
-        turns = (rotation_about(axis, angle, point) for angle in TRIAL_ANGLES)
-        return max(_mismatch(surface, size, turn) for turn in turns)
-
-    identity = np.eye(4)[None]
-    axes, points = _sliding_axes(refine(surface, surface, identity.copy())[1][0])
-    axis, through = _settled_axis(surface, axes[0], points[0])
-    if (error := turning_error(axis, through)) == np.inf:
-        return _discrete(surface, size)
-    meeting = np.sum(points, axis=0) / 2
-    if (round_error := max(turning_error(each, meeting) for each in axes)) < np.inf:
-        return Symmetry(identity, np.eye(3), meeting, round_error)
-    flip = rotation_about(axes[1], np.pi, through)[None]
-    refine(surface, surface, flip)
-    if (flip_error := _mismatch(surface, size, flip[0])) == np.inf:
-        return Symmetry(identity, axis[None], through, error)
-    return Symmetry(np.concatenate([identity, flip]), axis[None], through, max(error, flip_error))
-
-
-def _discrete(surface: Surface, size: float) -> Symmetry:
-    """Grow a group from the best overlays. One joins only if all its products hold too."""
-    group, error = [np.eye(4)], 0.0
-    for pose in global_registrations(surface, surface):
-        if not _among(pose, group) and _mismatch(surface, size, pose) < np.inf:
-            grown, added_error = _generated(surface, LENIENCY * size, group, pose)
-            if added_error < np.inf:
-                group, error = grown, max(error, added_error)
-    return Symmetry(np.array(group), np.empty((0, 3)), np.zeros(3), error)
-
-
-def _generated(
-    surface: Surface, size: float, group: list[np.ndarray], pose: np.ndarray
-) -> tuple[list[np.ndarray], float]:
-    """Return the group that a further motion generates, and the new members' worst mismatch."""
-    members, waiting, error = list(group), [pose], 0.0
-    while waiting and error < np.inf:
-        product = waiting.pop(0)[None]
-        if not _among(product[0], members):
-            refine(surface, surface, product)
-            if _among(product[0], members) or len(members) >= LARGEST_GROUP:
-                return group, np.inf
-            error = max(error, _mismatch(surface, size, product[0], EVEN_PREFIX))
-            members.append(product[0])
-            waiting += [product[0] @ factor for factor in (pose, *group[1:])]
-    return members, error
-
-
-def _settled_axis(
-    surface: Surface, axis: np.ndarray, point: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Refine an axis by fitting the surface to itself a good part of a turn round it."""
-    turn = rotation_about(axis, TRIAL_ANGLES[-2], point)[None]
-    refine(surface, surface, turn, THOROUGH)
-    refined = to_motions(turn[0])[:3]
-    refined /= max(float(np.linalg.norm(refined)), 1e-12)
-    offset = transform_points(turn[0], point) - point
-    return refined, point + np.linalg.lstsq(np.eye(3) - turn[0, :3, :3], offset, rcond=1e-6)[0]
-
-
-def _among(pose: np.ndarray, poses: list[np.ndarray]) -> bool:
-    traces = np.einsum("nij,ij->n", np.array(poses)[:, :3, :3], pose[:3, :3])
-    return bool(traces.max() > 1 + 2 * np.cos(SAME_ANGLE))
-
-
-def _sliding_axes(information: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def sliding_axes(information: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the rotation axes from the least to the most constrained, and a point on each."""
     shifts = -np.linalg.pinv(information[3:, 3:], 1e-4) @ information[3:, :3]
     axes = np.linalg.eigh(information[:3, :3] + information[:3, 3:] @ shifts)[1].T
     return axes, np.cross(axes, axes @ shifts.T)
+
+
+def axis_of(turn: np.ndarray, near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the axis of a motion, and the point of it that is nearest to another."""
+    axis = to_motions(turn)[:3]
+    axis /= max(float(np.linalg.norm(axis)), 1e-12)
+    offset = transform_points(turn, near) - near
+    return axis, near + np.linalg.lstsq(np.eye(3) - turn[:3, :3], offset, rcond=1e-6)[0]
+
+
+def is_among(pose: np.ndarray, poses: list[np.ndarray], angle: float) -> bool:
+    """Return whether a rotation is within an angle of one of the others."""
+    traces = np.einsum("nij,ij->n", np.array(poses)[:, :3, :3], pose[:3, :3])
+    return bool(traces.max() > 1 + 2 * np.cos(angle))
+
+
+def grown_group(
+    group: list[np.ndarray],
+    pose: np.ndarray,
+    angle: float,
+    largest: int,
+    checked: Callable[[np.ndarray], tuple[np.ndarray, float]],
+) -> tuple[list[np.ndarray], float]:
+    """Return the group that a further motion generates, and the new members' worst error.
+
+    `checked` refines a product and gives its error, which is infinite if it is no symmetry. One
+    such product keeps the motion out. Rotations within `angle` are the same.
+    """
+    members, waiting, worst = list(group), [pose], 0.0
+    while waiting:
+        product = waiting.pop(0)
+        if not is_among(product, members, angle):
+            product, error = checked(product)
+            if error == np.inf or is_among(product, members, angle) or len(members) >= largest:
+                return group, np.inf
+            worst = max(worst, error)
+            members.append(product)
+            waiting += [product @ factor for factor in (pose, *group[1:])]
+    return members, worst

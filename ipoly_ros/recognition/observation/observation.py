@@ -7,6 +7,7 @@ The data frame has that camera's axes, and its origin on the object.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,7 +15,7 @@ import numpy as np
 
 from ipoly_ros.errors import InputError
 from ipoly_ros.estimation.samples import even_indices
-from ipoly_ros.geometry.poses import make_pose, rotation_angle, transform_points
+from ipoly_ros.geometry.poses import invert, make_pose, rotation_angle, transform_points
 from ipoly_ros.geometry.view import View
 from ipoly_ros.recognition.observation.free_space import (
     CELL,
@@ -25,7 +26,7 @@ from ipoly_ros.recognition.observation.free_space import (
     outline_shares,
     surroundings,
 )
-from ipoly_ros.recognition.observation.noise import Noise, estimate_noise, plane_waves, raw_noise
+from ipoly_ros.recognition.observation.object_image import ObjectImage, object_image
 from ipoly_ros.recognition.observation.support_plane import support_plane
 from ipoly_ros.recognition.observation.virtual_camera import (
     COUNT,
@@ -40,6 +41,9 @@ from ipoly_ros.recognition.proposals.moments import describe
 FEWEST_POINTS = 20
 MOST_POINTS = 12_000
 
+AVERAGING_ERROR = 0.08
+"""Means of cells, and the surfels that they are fitted to, miss a surface by this share of a cell."""
+
 
 @dataclass(frozen=True, eq=False)
 class Observation:
@@ -52,8 +56,8 @@ class Observation:
         radius: The points' root-mean-square distance from their mean.
         occluded: The share of the outline that something nearer, or the frame's edge, makes.
         silhouette: The share of the outline that the sensor saw past.
-        T_world_data: The data frame's pose.
-        posed: Whether the fixed frame is another than the sensor's.
+        scale: The Student's t scale of the residuals that the right model leaves.
+        seen: The same view at full resolution.
     """
 
     points: np.ndarray
@@ -61,17 +65,31 @@ class Observation:
     signature: np.ndarray
     centroid: np.ndarray
     radius: float
-    noise: Noise
+    scale: float
+    seen: ObjectImage
     sight: FreeSpace
     occluded: float
     silhouette: float
-    T_world_data: np.ndarray
-    posed: bool
+    T_sensor_data: np.ndarray
+    T_world_sensor: np.ndarray
 
     @cached_property
     def area(self) -> float:
         """How much of the image the object covers, in square metres at the object."""
         return float(self.areas.sum())
+
+    @property
+    def posed(self) -> bool:
+        """Whether the fixed frame is another than the sensor's."""
+        return not np.array_equal(self.T_world_sensor, np.eye(4))
+
+    @cached_property
+    def T_world_data(self) -> np.ndarray:
+        return self.T_world_sensor @ self.T_sensor_data
+
+    @cached_property
+    def T_data_image(self) -> np.ndarray:
+        return invert(self.T_sensor_data) @ self.seen.image.T_sensor_image
 
     def repeats(self, other: Observation) -> bool:
         """Return whether both show the same thing from the same place."""
@@ -85,8 +103,8 @@ class Observation:
         )
 
 
-def observe(view: View) -> Observation:
-    """Reduce a view to its evidence."""
+def observe(view: View, seen: ObjectImage | None = None) -> Observation:
+    """Reduce a view to what the search needs. Its image may be at hand."""
     points = view.points
     if len(points) > MOST_POINTS:
         points = points.take(even_indices(len(points), MOST_POINTS), axis=0)
@@ -95,22 +113,24 @@ def observe(view: View) -> Observation:
     _require_viewpoint(points, rotation[2], rays)
     window, shape, spacing = lay_out(rays)
     cell = float(window[CELL] * distance)
-    raw, whiteness = raw_noise(rays, spacing)
+    T_sensor_data = make_pose(rotation.T, distance * rotation[2])
+    if seen is None:
+        finest = spacing * math.sqrt(len(points) / len(view.points))
+        seen = object_image(view, make_pose(rotation.T), rays, finest)
+    raw, shared = seen.noise.white, 2 * min(seen.noise.smooth, 3 * seen.noise.white)
     nearest, cells = average(rays, window, shape, 2.0 * cell + 4.0 * raw)
     _require_enough(len(cells), FEWEST_POINTS // 2)
     around = surroundings(shape, window, rotation, view.scene)
     image = free_space_image(nearest, around)
-    T_world_data = view.T_world_sensor @ make_pose(rotation.T, distance * rotation[2])
     tolerance, in_data = 2 * raw + 0.004 * distance, cells[:, :3] - (0.0, 0.0, distance)
     support, raised = np.zeros(4), np.ones(len(cells), bool)
     if view.support is not None:
-        support = view.support @ T_world_data
+        support = view.support @ view.T_world_sensor @ T_sensor_data
     elif view.scene is not None:
         support = support_plane(image, around, in_data, distance, tolerance)
         raised = in_data @ support[:3] + support[3] > tolerance
-    waves = _waves_round(around, nearest, support, distance, 2 * tolerance)
+        seen = seen.standing_on(support @ invert(T_sensor_data))
     per_cell = (window[CELL] / spacing) ** 2
-    noise = estimate_noise(raw, whiteness, per_cell, cells[:, :3], window[CELL], cell, waves)
     cells[:, :3] = in_data
     cells[:, COUNT] = np.sqrt(np.minimum(cells[:, COUNT] / per_cell, 1.0))
     cells = cells[raised] if raised.mean() > 0.5 else cells
@@ -125,23 +145,13 @@ def observe(view: View) -> Observation:
         areas,
         *describe(np.ascontiguousarray(averaged[:, :3]), areas),
         float(np.sqrt(cells[:, :3].var(axis=0).sum())),
-        noise,
-        FreeSpace(image, window, distance, support, noise.blur, own),
+        0.7 * math.hypot(0.85 * raw / math.sqrt(per_cell), shared, AVERAGING_ERROR * cell),
+        seen,
+        FreeSpace(image, window, distance, support, 2 * shared, own),
         *outline_shares(image, cell),
-        T_world_data,
-        posed=not np.array_equal(view.T_world_sensor, np.eye(4)),
+        T_sensor_data,
+        view.T_world_sensor,
     )
-
-
-def _waves_round(
-    around: np.ndarray, nearest: np.ndarray, support: np.ndarray, distance: float, reach: float
-) -> float:
-    """Return the size of the sensor's smooth errors, as the plane round the object shows them."""
-    if not support.any():
-        return 0.0
-    with np.errstate(invalid="ignore"):
-        heights = around @ support[:3] + (support[3] - distance * support[2])
-    return plane_waves(np.where(nearest < np.inf, np.nan, heights), reach)
 
 
 def _require_enough(count: int, needed: int = FEWEST_POINTS) -> None:

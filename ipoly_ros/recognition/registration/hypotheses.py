@@ -17,18 +17,14 @@ class PoseHypotheses:
     Attributes:
         model_ids: The model's number in the library.
         poses: From the view's data frame to the model's centred frame.
-        statistics: See `alignment`.
-        information: What one point says about the pose (6, 6).
+        statistics: See `icp`.
         costs: The negative log-likelihood.
-        odds: The log-odds that the view is of a stranger rather than of this model.
     """
 
     model_ids: np.ndarray
     poses: np.ndarray
     statistics: np.ndarray
-    information: np.ndarray
     costs: np.ndarray
-    odds: np.ndarray
 
     def __len__(self) -> int:
         return len(self.model_ids)
@@ -41,12 +37,6 @@ class PoseHypotheses:
         """Put several sets of fits end to end."""
         columns = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(np.concatenate(column) for column in columns))
-
-    def replaced(self, rows: np.ndarray, others: PoseHypotheses) -> PoseHypotheses:
-        """Return a copy with these rows taken from `others`."""
-        sources = np.arange(len(self))
-        sources[rows] = len(self) + np.arange(len(others))
-        return PoseHypotheses.joined([self, others])[sources]
 
     def best(self, count: int, per_object: int, radius: float, apart: float) -> PoseHypotheses:
         """Return the cheapest fits whose poses differ by more than `apart` radii."""

@@ -24,7 +24,6 @@ from ipoly_ros.recognition.registration.residuals import (
     free_space_residuals,
     load,
     raise_buried,
-    signed_residuals,
     surface_residuals,
 )
 
@@ -140,7 +139,7 @@ def align(
     level: tuple,
     least: float,
     radius: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray]:
     """Refine poses from the data to the model, in place.
 
     Args:
@@ -153,8 +152,7 @@ def align(
         radius: The data's radius.
 
     Returns:
-        For each pose: its statistics, the mean information (6, 6) that a point gives on it, and,
-        if the effort is final, the points' signed residuals.
+        For each pose: its statistics, and the mean information (6, 6) that a point gives on it.
     """
     surface = Surface(*arrays)
     count, samples, steps, exact, final = level
@@ -164,7 +162,6 @@ def align(
     nearest, chosen = np.empty(count, np.uint16), np.empty(samples + 1, np.uint16)
     load(table, points[:count], surface.surfels[:samples])
     statistics, information = np.zeros((len(poses), STATISTICS)), np.zeros((len(poses), 6, 6))
-    residuals = np.empty((len(poses), count if final else 0), np.float32)
     cell, area = sight[1][2] * sight[2], surface.measures[AREA]
     for k in range(len(poses)):
         pose, scale, remaining = poses[k], 3.0 * least if exact else 0.15 * radius, steps
@@ -181,7 +178,6 @@ def align(
                 )
             if not remaining:
                 if final:
-                    signed_residuals(table, residuals[k])
                     raise_buried(table, count, surface.surfels, sight, pose, 4.0 * scale)
                 statistics[k, MISFIT] = _misfit(table, count, scale, least, radius)
             if remaining or exact:
@@ -198,4 +194,4 @@ def align(
         for i in range(6 if exact else 0):
             for j in range(6):
                 information[k, i, j] = system[i, j] / (scale * scale * count)
-    return statistics, information, residuals
+    return statistics, information

@@ -148,14 +148,6 @@ def surface_residuals(
 
 
 @step
-def signed_residuals(table: np.ndarray, out: np.ndarray) -> None:
-    """Copy the points' residuals, as negative where a point is inside the model."""
-    for i in range(len(out)):
-        outwards = dot(column_of(table, SHIFT, i), column_of(table, NORMAL, i))
-        out[i] = math.copysign(table[RESIDUAL, i], outwards)
-
-
-@step
 def _project_samples(table: np.ndarray, samples: int, sight: tuple, pose: np.ndarray) -> None:
     """Find each sample's cell and depth, how squarely it faces the sensor, and its depth under
     the support."""

@@ -1,0 +1,218 @@
+"""Finding the library's objects in a whole frame, with no mask.
+
+Poses come from the tracks, from the pieces that geometry separates, from smooth patches and from
+pairs of points. Whichever source a pose has, it is verified on the pixels that it explains, and the
+surest claims are accepted first, so that they take their pixels from the rest.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import islice
+
+import numpy as np
+
+from ipoly_ros.errors import InputError
+from ipoly_ros.geometry.poses import invert, make_pose
+from ipoly_ros.perception.foreground import Foreground
+from ipoly_ros.perception.scene import Scene
+from ipoly_ros.perception.support import diameter
+from ipoly_ros.recognition.models.library import Library
+from ipoly_ros.recognition.observation.object_image import ObjectImage
+from ipoly_ros.recognition.observation.observation import observe
+from ipoly_ros.recognition.result import Candidate
+from ipoly_ros.recognition.scene.candidates import LEAST_SUPPORT, Proposal, Proposer
+from ipoly_ros.recognition.scene.explanation import Explanation
+from ipoly_ros.recognition.search import QUICK, search
+from ipoly_ros.recognition.verification.finalists import Finalists
+from ipoly_ros.recognition.verification.fit import Fit
+from ipoly_ros.recognition.verification.residual_image import FITS, SEEN_THROUGH, UNEXPLAINED
+
+SURE, LIKELY = -1.5, 0.5
+"""Log-odds of a stranger: a claim below the first is accepted at once, and one below the second
+when nothing surer has taken its pixels."""
+
+WHOLE = 0.9
+"""A piece that geometry separates is a fit's whole view if each is this share of the other."""
+
+PATCHES_A_ROUND, ROUNDS = 6, 5
+REFERENCES = 300
+"""The most points of a round that vote for a model that has been found. For one that is only
+suspected, a fifth as many do."""
+
+SUSPECTS = 3
+MOST_FLUSH = 12
+MOST_FAILURES = (2, 7)
+"""A round gives a model up when this many of its proposals in a row have failed verification: if no
+copy of it has been found, and if one has."""
+
+
+class Detection:
+    """The search of one frame.
+
+    Attributes:
+        pieces: The fits of each piece that geometry separates and that was tried, by its number.
+        inherited: The claims that came from a track whose label is sure.
+    """
+
+    def __init__(self, scene: Scene, library: Library, pieces: Sequence[np.ndarray]) -> None:
+        self.scene, self.library, self._cells = scene, library, pieces
+        self.explanation = Explanation(Foreground.of(scene))
+        self.pieces: dict[int, Finalists] = {}
+        self.inherited: list[Finalists] = []
+        self._doubtful: list[Finalists] = []
+        self._flush: list[Finalists] = []
+        self._failed: dict[str, list[np.ndarray]] = {}
+
+    def follow(self, known: Sequence[Candidate]) -> None:
+        """Claim the pixels of the objects that are still about where they were."""
+        image = self.explanation.foreground.image
+        T_world_image = self.scene.frame.T_world_sensor @ image.T_sensor_image
+        for candidate in (each for each in known if each.label in self.library):
+            model_id = self.library.names.index(candidate.label)
+            T_centre_file = make_pose(None, -self.library.models[model_id].centre)
+            pose = T_centre_file @ invert(candidate.pose) @ T_world_image
+            claim = self.explanation.verify(self.library, model_id, pose)
+            if self._offer(claim) and claim and candidate.probability > 0.98:
+                self.inherited.append(claim)
+
+    def search(self) -> None:
+        """Explain as much of the rest as the library can."""
+        if self.library.scenery:
+            self._search_clutter(self.library.of_scenery)
+        if len(self.library):
+            self._search_pieces()
+            self._search_clutter(self.library)
+
+    def settle(self) -> None:
+        """Accept the doubtful claims that nothing surer has displaced.
+
+        A claim that failed only for surface that goes on flush with it is verified once more,
+        without what its neighbours explain.
+        """
+        explanation = self.explanation
+        flush = [claim for claim in self._flush if explanation.admits(claim.fits[0])]
+        flush = sorted(flush, key=lambda claim: claim.fits[0].odds)[:MOST_FLUSH]
+        others = [claim.fits[0] for claim in flush + self._doubtful]
+        for claim in flush:
+            if explanation.admits(fit := claim.fits[0]):
+                self._offer(
+                    explanation.regrown(claim.library, fit, explanation.apart_from(fit, others))
+                )
+        for claim in sorted(self._doubtful, key=lambda each: each.fits[0].odds):
+            if explanation.admits(claim.fits[0]):
+                explanation.accept(claim)
+
+    def free_share(self, cells: np.ndarray) -> float:
+        """Return the share of some cells of the grid that no claim explains."""
+        return float(np.mean(self.owners_of(cells) == 0))
+
+    def owners_of(self, cells: np.ndarray) -> np.ndarray:
+        """Return one more than the number of the claim that explains each cell, or 0."""
+        return self.explanation.foreground.image.sample(
+            self.explanation.owners, self.scene.grid.points[cells]
+        )
+
+    def _offer(self, claim: Finalists | None) -> bool:
+        """Accept a claim if it is sure, and keep it for later if it is likely."""
+        if claim is None or not self.explanation.admits(claim.fits[0]):
+            return False
+        if claim.fits[0].odds > LIKELY:
+            self._flush += [claim] * _only_overflows(claim.fits[0])
+            return False
+        if claim.fits[0].odds > SURE:
+            self._doubtful.append(claim)
+            return False
+        self.explanation.accept(claim)
+        return True
+
+    def _search_pieces(self) -> None:
+        """Objects that stand apart need no more than the search of a single view."""
+        ground, largest = self.explanation.foreground, self.library.extremes[2]
+        for number, cells in enumerate(self._cells):
+            sample = self.scene.grid.points[cells[:: len(cells) // 200 + 1]]
+            if self.free_share(cells) < 0.5 or diameter(sample) > 1.3 * largest:
+                continue
+            view = self.scene.view(cells)
+            rows, columns = ground.image.pixels_of(view.points)
+            if not len(rows):
+                continue
+            floor = ground.floor @ invert(ground.image.T_sensor_image)
+            with suppress(InputError):
+                seen = ObjectImage.cut_from(ground.image, rows, columns, floor)
+                found = self.pieces[number] = search(self.library, observe(view, seen), QUICK)
+                self._offer_piece(found)
+
+    def _offer_piece(self, found: Finalists) -> None:
+        """The piece may be more than one object, or only a part of one."""
+        fit = found.fits[0]
+        fitting = fit.kinds == FITS
+        own = np.count_nonzero(fitting & fit.seen.own[fit.image.window])
+        free = np.count_nonzero(
+            fitting & self.explanation.is_free[fit.seen.source][fit.image.window]
+        )
+        if own > WHOLE * free and (fit.odds < SURE or own > WHOLE * fit.seen.area):
+            self._offer(found)
+        elif own > 0.3 * fit.seen.area:
+            self._offer(self.explanation.regrown(self.library, fit, self.explanation.is_free))
+
+    def _search_clutter(self, library: Library) -> None:
+        """Patches show which models may be there. Pairs of points then find all copies of those."""
+        if not any(self.free_share(c) > 1 - WHOLE for c in [self.scene.raised, *self._cells]):
+            return
+        proposer = Proposer(self.explanation, *library.extremes[1:])
+        patches, voted = proposer.open_patches(), set[int]()
+        for number in range(ROUNDS):
+            before, proposals = len(self.explanation.claims), []
+            for patch in islice(patches, PATCHES_A_ROUND):
+                proposals += proposer.from_patch(library, patch)
+            claims = (each for each in self.explanation.claims if each.library is library)
+            found = dict.fromkeys(claim.fits[0].model_id for claim in claims)
+            support = Counter(dict.fromkeys(range(min(len(library), SUSPECTS)), 0.0))
+            for proposal in proposals:
+                support[proposal.model_id] += (
+                    proposal.support**2 * library.models[proposal.model_id].area ** 0.5
+                )
+            suspects = [n for n, _ in support.most_common(SUSPECTS + len(found)) if n not in voted]
+            for place, model_id in enumerate(dict.fromkeys([*found, *suspects[:SUSPECTS]])):
+                references = REFERENCES if model_id in found or not place else REFERENCES // 5
+                proposals += proposer.from_pairs(library, model_id, references)
+                voted.add(model_id)
+            self._verify(library, proposer, proposals)
+            if len(self.explanation.claims) == before and number:
+                break
+
+    def _verify(self, library: Library, proposer: Proposer, proposals: Iterable[Proposal]) -> None:
+        """Verify proposals from the best supported down, skipping those that lose their pixels."""
+        failures = Counter[int]()
+        for proposal in sorted(proposals, key=lambda each: -each.support):
+            model = library.models[proposal.model_id]
+            is_there = any(each.fits[0].model is model for each in self.explanation.claims)
+            if failures[proposal.model_id] >= MOST_FAILURES[is_there]:
+                continue
+            if proposer.support(library, proposal) < max(LEAST_SUPPORT, 0.7 * proposal.support):
+                continue
+            failed = self._failed.setdefault(model.name, [])
+            if (
+                failed
+                and model.displacement(np.array(failed), proposal.T_model_image).min()
+                < 0.06 * model.size
+            ):
+                continue
+            claim = self.explanation.verify(library, proposal.model_id, proposal.T_model_image)
+            if self._offer(claim):
+                failures[proposal.model_id] = 0
+            else:
+                failures[proposal.model_id] += 1
+                failed += [
+                    proposal.T_model_image,
+                    *([claim.fits[0].T_model_image] if claim else []),
+                ]
+
+
+def _only_overflows(fit: Fit) -> bool:
+    """Return whether a fit is mostly in sight, and its one fault is surface that it lacks."""
+    through, lacking = fit.squares[[SEEN_THROUGH, UNEXPLAINED], 2] / fit.seen.area
+    return bool(through < 0.01 < 5 * lacking and fit.visible > 0.6)
