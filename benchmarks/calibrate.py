@@ -2,6 +2,8 @@
 
 The search itself uses the weights, so they start as a plain rule, and each round fits them to what
 the search finds with those of the round before.
+
+It also fits weights without each kind of real camera, with which `benchmarks.real` scores that kind.
 """
 
 from __future__ import annotations
@@ -39,7 +41,7 @@ SHARES = {"own": 1.0, "left out": 0.25, "generated": 0.25, "near miss": 0.25, "g
 
 REAL_SCENES = real.USUAL + real.APART
 SHOWN_SHARE = 4.0
-"""To take a near miss for a designed part, where a scanner shows the difference, costs this much more."""
+"""A near miss of a designed part, where a scanner shows the difference, counts this much more."""
 
 REAL_SHARE = 3.0
 VIEWS_A_BIN = 60
@@ -198,17 +200,19 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--views", type=int, default=9000, help="simulated, in the last round")
     parser.add_argument("--seed", type=int, default=5)
-    parser.add_argument("--without", nargs="*", default=(), help="real scenes to leave out")
     args = parser.parse_args()
     limit_threads()
     starting_weights().save()
     for views in (args.views // 4, args.views):
-        seen = (each for each in real_trials(args.data) if each[1].sensor not in args.without)
-        trials = chain(simulated_trials(args.data, views, args.seed), seen)
-        frames = (each for each in real_scenes(args.data) if each[1] not in args.without)
-        scenes = chain(simulated_scenes(args.data, views // VIEWS_A_BIN, args.seed), frames)
-        records = [*records_of(tqdm(trials, "views")), *scene_records(tqdm(scenes, "frames"))]
+        trials = chain(simulated_trials(args.data, views, args.seed), real_trials(args.data))
+        bins = simulated_scenes(args.data, views // VIEWS_A_BIN, args.seed)
+        records = list(records_of(tqdm(trials, "views")))
+        records += scene_records(tqdm(chain(bins, real_scenes(args.data)), "frames"))
         Weights(open_set_network(records), rival_weights(records)).save()
+    real.LEFT_OUT.mkdir(parents=True, exist_ok=True)
+    for sensor, scenes in real.SENSORS.items():
+        rest = [each for each in records if each.sensor not in scenes]
+        Weights(open_set_network(rest), rival_weights(rest)).save(real.LEFT_OUT / f"{sensor}.json")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Whether a verified fit is right, quickly enough for the tens of thousands that calibration has."""
+"""Whether a verified fit is right, quickly enough for the thousands that calibration has."""
 
 from __future__ import annotations
 

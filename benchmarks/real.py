@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.data import library_of, meshes_in, ycb_library, ycb_meshes
+from benchmarks.data import ROOT, library_of, meshes_in, ycb_library, ycb_meshes
 from benchmarks.families import FAMILIES
 from benchmarks.scoring import (
     TALLY,
@@ -31,12 +31,22 @@ from benchmarks.scoring import (
 from benchmarks.shots import Shot, recorded
 from ipoly_ros import Belief, InputError, Library, Loop, View
 from ipoly_ros.recognition.metrics import REAL
+from ipoly_ros.recognition.verification import weights
 from ipoly_ros.simulation.stage import Placed
 
 POSED = ("bunny_kinect", "desk_d435", "clutter_kinect", "bin_cups_kinect")
 USUAL = (*POSED, "mustard_tof", "table_d400")
 APART = ("shelf_f200", "tools_stereo", "ycbv_frames")
 """Two hard scenes, and the frames of YCB-Video. They are left out of the total."""
+
+SENSORS = {
+    "primesense": ("bunny_kinect", "clutter_kinect", "bin_cups_kinect", "ycbv_frames"),
+    "stereo": ("desk_d435", "table_d400", "tools_stereo"),
+    "time_of_flight": ("mustard_tof",),
+    "coded_light": ("shelf_f200",),
+}
+LEFT_OUT = ROOT / "build" / "weights"
+"""Where `benchmarks.calibrate` puts the weights that it fits without each of the `SENSORS`."""
 
 LEAST_VISIBLE = 0.5
 KIN = (
@@ -59,6 +69,16 @@ def load(data: Path, scene: str, most: int) -> tuple[Library, list[Shot]]:
         library = Library([*library_of(meshes), *others])
         shots = list(recorded(data / "real" / scene, meshes))
     return library, shots[:: -(-len(shots) // most)]
+
+
+def load_unseen(data: Path, scene: str, most: int) -> tuple[Library, list[Shot]]:
+    """The same, and from now on judge by weights that were fitted without the scene's sensor."""
+    (file,) = (LEFT_OUT / f"{kind}.json" for kind, scenes in SENSORS.items() if scene in scenes)
+    if not file.exists():
+        raise SystemExit(f"{file}: is missing; run python -m benchmarks.calibrate first")
+    weights.WEIGHTS_FILE = file
+    weights.weights.cache_clear()
+    return load(data, scene, most)
 
 
 def well_seen(shot: Shot) -> list[int]:
@@ -108,7 +128,7 @@ def table(title: str, score: Callable, scenes: tuple[str, ...], args: Namespace)
     yield head(title, *TALLY)
     total = Tally()
     for scene, _ in chosen(args, dict.fromkeys(scenes)):
-        score(*load(args.data, scene, args.views), tally := Tally())
+        score(*load_unseen(args.data, scene, args.views), tally := Tally())
         yield row(f"`{scene}`", *tally.cells())
         if scene in USUAL:
             total.absorb(tally)
@@ -118,7 +138,7 @@ def table(title: str, score: Callable, scenes: tuple[str, ...], args: Namespace)
 def family_left_out(args: Namespace) -> Iterator[str]:
     yield head("With its mask, and its family left out", "Views", "`unknown`", "`recognized`")
     for scene, _ in chosen(args, dict.fromkeys(USUAL + APART)):
-        library, shots = load(args.data, scene, args.views)
+        library, shots = load_unseen(args.data, scene, args.views)
         views = defaultdict(list)
         for shot in shots:
             for number in well_seen(shot):

@@ -15,7 +15,7 @@ STEEPEST = 3.0
 """Depth changes by at most this many pixels' widths from one pixel of a surface to the next."""
 
 CONVEX_BEND, CONCAVE_BEND = math.cos(math.radians(33)), math.cos(math.radians(16))
-"""Neighbours on one patch turn by less than this. Two solids that touch meet in a concave crease."""
+"""Neighbours on one patch turn by less than this. Solids that touch meet in a concave crease."""
 
 ONE_SIDED = 3.5
 """A face has an edge if about this many more of 16 directions fall away on one side."""

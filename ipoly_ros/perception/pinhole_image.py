@@ -42,7 +42,7 @@ class PinholeImage:
         return rows, columns
 
     def sample(self, values: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """Return an image's value at each point in the sensor's frame, or 0 if it is out of view."""
+        """Return an image's value at each point in the sensor's frame, or 0 if out of view."""
         rows, columns = _pixels(point_rows(points), self._turn, self.camera.lens, self.depth.shape)
         return np.where(rows >= 0, values[rows, columns], 0)
 

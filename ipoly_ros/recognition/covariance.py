@@ -22,8 +22,8 @@ HEAVY_TAILS = 1.2
 
 def pose_tolerance(fits: Sequence[Fit]) -> float:
     """Return the gap that a right pose may have: two details, or what the sensor can resolve."""
-    blurs = (max(4 * f.registration.shared, BLUR * (1 - f.sharpness) * f.seen.pixel) for f in fits)
-    return max(2 * fits[0].model.detail, min(blurs))
+    blurs = [max(4 * f.registration.shared, BLUR * (1 - f.sharpness) * f.seen.pixel) for f in fits]
+    return max(2 * fits[0].model.detail, sorted(blurs)[(len(blurs) - 1) // 2])
 
 
 def chance_within_tolerance(fits: Sequence[Fit], weights: np.ndarray) -> float:

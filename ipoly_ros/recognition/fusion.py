@@ -199,7 +199,7 @@ class Fused:
 def _fuse(
     poses: np.ndarray, spread: np.ndarray, trust: np.ndarray, error: float, sizes: np.ndarray
 ) -> Fused:
-    """Average each row of poses. Those that disagree with the rest count less, as by Student's t."""
+    """Average each row of poses. Those that disagree count less, as by Student's t."""
     spread = spread + np.diag([(error / LEVER) ** 2] * 3 + [error**2] * 3)
     if poses.shape[1] == 1:
         zeros = np.zeros((len(poses), 1))

@@ -23,7 +23,7 @@ _FAULTS = {
 
 
 class Doubts(NamedTuple):
-    """The probabilities of a stranger, of the nearest rival, of another pose, and of a loose one."""
+    """The probabilities of a stranger, of the nearest rival, of another pose and of a loose one."""
 
     stranger: float
     rival_name: str

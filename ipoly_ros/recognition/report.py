@@ -18,7 +18,7 @@ from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.models.model import Model
 from ipoly_ros.recognition.models.scan_symmetry import looks_the_same, mostly_in_place
 from ipoly_ros.recognition.reasons import Doubts, reason_for
-from ipoly_ros.recognition.result import Candidate, Result, State
+from ipoly_ros.recognition.result import Candidate, Result, state_of
 from ipoly_ros.recognition.verification.rivals import discounted
 
 NEGLIGIBLE = 1e-3
@@ -44,8 +44,7 @@ def report(library: Library, rivals: Fusion, confidence: float, before: Result) 
         objects.append(_Posed.of(model, chance, rivals, rows, earlier.get(model.name, np.eye(4))))
     best, fits, fused = objects[0], rivals.hypotheses[0], rivals.fused
     precise, alone = chance_within_tolerance(fits, rivals.weights), best.share_of_best()
-    state: State = "recognized" if best.chance * alone * precise >= confidence else "ambiguous"
-    state = "unknown" if rivals.unknown > best.chance else state
+    state = state_of(best.chance, rivals.unknown, best.chance * alone * precise >= confidence)
     rival = (objects[1].model.name, objects[1].chance) if len(objects) > 1 else ("", 0.0)
     doubts = Doubts(rivals.unknown, *rival, best.chance * (1 - alone), best.chance * (1 - precise))
     hypotheses = (each for posed in objects for each in posed.hypotheses())

@@ -26,10 +26,7 @@ def heap(library):
     settings = RangefinderSettings.of_kind("structured_light").updated({"table": True})
     frame = Rangefinder(pile.surfaces, settings, 0, [pile.bin]).capture(pile.overhead(rng))
     results = results_in(Frame(frame.data, frame.T_world_sensor), library)
-    numbers = [
-        pile.nearest(r.pose) if r.label else -1
-        for r in results
-    ]
+    numbers = [pile.nearest(r.pose) if r.label else -1 for r in results]
     return pile, results, numbers
 
 

@@ -42,7 +42,7 @@ FEWEST_POINTS = 20
 MOST_POINTS = 12_000
 
 AVERAGING_ERROR = 0.08
-"""Means of cells, and the surfels that they are fitted to, miss a surface by this share of a cell."""
+"""Means of cells, and the surfels under them, miss a surface by this share of a cell."""
 
 
 @dataclass(frozen=True, eq=False)

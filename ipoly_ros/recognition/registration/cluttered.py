@@ -50,7 +50,7 @@ share of its outline that has nothing close beside it. A ghost sunk in a wall ha
 
 @step
 def _partner(surface: Surface, frame: tuple, point: Vector, normal: Vector) -> int:
-    """Return a surfel near a point that faces as it does, or -1. At an edge it is not the nearest."""
+    """Return a surfel near a point that faces as it does, or -1. At edges, not the nearest."""
     surfels, links, grid, _ = surface
     nearest = int64(look_up(grid, frame, point))
     if dot(normal_of(surfels, nearest), normal) > ALIGNED:

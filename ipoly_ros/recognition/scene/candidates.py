@@ -39,8 +39,8 @@ PAIR_SPACING = 0.05
 """A model votes with the scene's points thinned to this share of its size apart."""
 
 FLAT, WIDER = 0.9, 1.15
-"""A patch is flat if most normals have this cosine with their median. If it is also this many times wider than
-every model, it is a wall."""
+"""A patch is flat if most normals have this cosine with their median. If it is also this many times
+wider than every model, it is a wall."""
 
 PATCH_REACH = 10.0
 """Of the poses that a patch proposes, those that cost this much more than the best are dropped."""

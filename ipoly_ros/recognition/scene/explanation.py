@@ -67,7 +67,7 @@ class Explanation:
         return finalists
 
     def regrown(self, library: Library, fit: Fit, allowed: np.ndarray) -> Finalists | None:
-        """Verify a fit anew, on the `allowed` pixels that it explains and those that continue it."""
+        """Verify a fit anew, on the `allowed` pixels that it explains or that continue it."""
         window, seen = fit.image.window, fit.seen
         unclaimed = allowed[seen.source].copy()
         allowed = unclaimed[window].copy()
@@ -92,7 +92,7 @@ class Explanation:
         return allowed
 
     def admits(self, fit: Fit) -> bool:
-        """Return whether a fit's pixels are still mostly free, and its solid is clear of the rest."""
+        """Return whether a fit's pixels are still mostly free, and its solid clear of others."""
         fitting = fit.kinds == FITS
         free = fitting & self.is_free[fit.seen.source][fit.image.window]
         taken = fitting & (self.owners[fit.seen.source][fit.image.window] > 0)

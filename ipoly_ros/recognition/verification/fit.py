@@ -34,7 +34,7 @@ OUTLIER = 4.0
 FEW_PIXELS = 3
 
 FEATURES, FAULTS = 55, 35
-"""How many features a fit has, and how many of them, from the first on, can only speak against a fit."""
+"""How many features a fit has, and how many, from the first on, can only speak against it."""
 
 RANGE_ERROR = 0.003
 """A sensor whose pixels share errors also misjudges every range by about this share."""

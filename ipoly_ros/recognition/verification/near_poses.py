@@ -16,7 +16,7 @@ BORNE_OUT = 0.002
 """A probe that is contradicted costs 1. One that is borne out earns only enough to break a tie."""
 
 MARGINS = (6.0, 3.0)
-"""The true pose may score this much under the best, if the sensor smears edges and if it does not."""
+"""The true pose may score this much under the best, if edges are smeared and if they are not."""
 
 APART = 10.0
 """Turns that move the part's rim by less than this many details lead to the same fit."""

@@ -26,7 +26,7 @@ def flush_pixels(
     tolerance: float,
     reach: int,
 ) -> np.ndarray:
-    """Return the `allowed` pixels that continue the plane of a `fitting` one, up to `reach` away."""
+    """Return the `allowed` pixels that continue the plane of a `fitting` one, within `reach`."""
     height, width = depth.shape
     flush, queue, tail = np.zeros(depth.shape, np.bool_), np.empty((depth.size, 4), np.int32), 0
     eye = (T_model_image[0, 3], T_model_image[1, 3], T_model_image[2, 3])

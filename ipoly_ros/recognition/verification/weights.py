@@ -37,11 +37,11 @@ class Weights(NamedTuple):
     open_set: Network
     rivals: np.ndarray
 
-    def save(self) -> None:
-        """Write the weights where the package reads them."""
+    def save(self, file: Path = WEIGHTS_FILE) -> None:
+        """Write the weights, by default where the package reads them."""
         arrays = {**self.open_set._asdict(), "rivals": self.rivals}
         lines = (f'"{name}": {np.round(array, 4).tolist()}' for name, array in arrays.items())
-        WEIGHTS_FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
+        file.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
         weights.cache_clear()
 
 
