@@ -3,7 +3,7 @@
 The search itself uses the weights, so they start as a plain rule, and each round fits them to what
 the search finds with those of the round before.
 
-It also fits weights without each kind of real camera, with which `benchmarks.real` scores that kind.
+It also fits weights without each kind of real camera, by which `benchmarks.real` scores it.
 """
 
 from __future__ import annotations

@@ -43,7 +43,7 @@ def gap_deviation(fits: Sequence[Fit], weights: np.ndarray) -> float:
     rows = np.hstack([np.cross(points, normals), normals])
     for axis in symmetry.axes:
         free = np.concatenate([axis, np.cross(symmetry.through, axis)])
-        rows = rows - np.outer(rows[:, :3] @ axis, free) / (free @ free)
+        rows = rows - np.outer(rows @ free, np.append(axis, np.zeros(3)))
     return math.sqrt(np.einsum("ni,in->n", rows, np.linalg.solve(information, rows.T)).max())
 
 

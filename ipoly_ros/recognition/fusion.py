@@ -86,13 +86,15 @@ class Fusion:
     def fused(self) -> Fused:
         T_sensor_world = np.array([invert(view.T_world_sensor) for view in self.views])
         poses = np.array([[each.T_model_sensor for each in row] for row in self.hypotheses])
+        poses = poses @ T_sensor_world
+        for own, (first, *others) in zip(poses, self.hypotheses, strict=True):
+            if others and len(first.model.symmetry.axes):
+                own[:] = first.model.symmetry.nearest(own, own[0])
         spread = np.array([[each.whole_covariance for each in row] for row in self.hypotheses])
         exact = len(self.views) == 1 and not self.views[0].posed
         sizes = np.array([row[0].model.size for row in self.hypotheses])
         trust = self.weights / (1.0 + (self.view_costs / CORRUPT) ** 8)
-        return _fuse(
-            poses @ T_sensor_world, spread, trust, 0.0 if exact else self.pose_error, sizes
-        )
+        return _fuse(poses, spread, trust, 0.0 if exact else self.pose_error, sizes)
 
     def pruned(self) -> Fusion:
         """Return the distinct hypotheses still in reach, best first, on a bounded set of views."""

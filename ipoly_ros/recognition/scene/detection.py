@@ -81,10 +81,15 @@ class Detection:
     def search(self) -> None:
         """Explain as much of the rest as the library can."""
         if self.library.scenery:
-            self._search_clutter(self.library.of_scenery)
+            self._search_clutter(self.library.of_scenery, ROUNDS)
+            self.settle()
         if len(self.library):
             self._search_pieces()
-            self._search_clutter(self.library)
+            self._search_clutter(self.library, ROUNDS)
+            sure = len(self.explanation.claims)
+            self.settle()
+            if len(self.explanation.claims) > sure:
+                self._search_clutter(self.library, 1)
 
     def settle(self) -> None:
         """Accept the doubtful claims that nothing surer has displaced.
@@ -104,6 +109,7 @@ class Detection:
         for claim in sorted(self._doubtful, key=lambda each: each.fits[0].odds):
             if explanation.admits(claim.fits[0]):
                 explanation.accept(claim)
+        self._doubtful, self._flush = [], []
 
     def free_share(self, cells: np.ndarray) -> float:
         """Return the share of some cells of the grid that no claim explains."""
@@ -158,13 +164,13 @@ class Detection:
         elif own > 0.3 * fit.seen.area:
             self._offer(self.explanation.regrown(self.library, fit, self.explanation.is_free))
 
-    def _search_clutter(self, library: Library) -> None:
+    def _search_clutter(self, library: Library, rounds: int) -> None:
         """Patches show which models may be there. Pairs of points then find all copies of those."""
         if not any(self.free_share(c) > 1 - WHOLE for c in [self.scene.raised, *self._cells]):
             return
         proposer = Proposer(self.explanation, *library.extremes[1:])
         patches, voted = proposer.open_patches(), set[int]()
-        for number in range(ROUNDS):
+        for number in range(rounds):
             before, proposals = len(self.explanation.claims), []
             for patch in islice(patches, PATCHES_A_ROUND):
                 proposals += proposer.from_patch(library, patch)

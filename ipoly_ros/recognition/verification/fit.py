@@ -36,6 +36,10 @@ FEW_PIXELS = 3
 FEATURES, FAULTS = 55, 35
 """How many features a fit has, and how many, from the first on, can only speak against it."""
 
+FACETS = 4e-4
+"""The facets of a mesh seem to hold a motion that its curved faces leave free, with up to this
+share of the information on the firmest."""
+
 RANGE_ERROR = 0.003
 """A sensor whose pixels share errors also misjudges every range by about this share."""
 
@@ -201,16 +205,23 @@ class Fit:
 
         Many objects share a plane or a sphere, and those slide in themselves.
         """
-        lengths = np.array([4 / self.model.size] * 3 + [1.0] * 3)
-        stiffness = np.linalg.eigvalsh(self.registration.information * np.outer(lengths, lengths))
+        stiffness = self._principal[0]
         return np.abs(stiffness[:3]) / (stiffness[-1] + 1e-12)
+
+    @cached_property
+    def _principal(self) -> tuple[np.ndarray, np.ndarray]:
+        """The information's principal values, least first, and motions, all on one scale."""
+        lengths = np.array([4 / self.model.size] * 3 + [1.0] * 3)
+        values, motions = np.linalg.eigh(self.registration.information * np.outer(lengths, lengths))
+        return values, lengths[:, None] * motions
 
     @cached_property
     def covariance(self) -> np.ndarray:
         """Of a small turn and shift in the model's frame, if the sensor judges ranges rightly."""
-        open_directions = np.diag([1.0] * 3 + [4 / self.model.size**2] * 3)
+        values, motions = self._principal
+        values = np.maximum(values - FACETS * values[-1], 0.0) + 16 / self.model.size**2
         shift = np.diag([0.0] * 3 + [0.1 * self.registration.shared**2] * 3)
-        return np.linalg.inv(self.registration.information + open_directions) + shift
+        return (motions / values) @ motions.T + shift
 
     @cached_property
     def whole_covariance(self) -> np.ndarray:
