@@ -56,7 +56,8 @@ class Library:
     def extremes(self) -> tuple[float, float, float]:
         """About the least thickness of any object, and the least and greatest size."""
         sizes = [model.size for model in self.models] or [np.inf]
-        thinnest = min((self._profile(model)[0] for model in self.models), default=np.inf)
+        spreads = (np.cov(model.surface.surfels[:256, :3].T) for model in self.models)
+        thinnest = min((2 * abs(np.linalg.eigvalsh(s)[0]) ** 0.5 for s in spreads), default=np.inf)
         return float(thinnest), min(sizes), max(sizes) if self.models else 0.0
 
     @cached_property
