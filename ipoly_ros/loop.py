@@ -23,6 +23,7 @@ from ipoly_ros.planning.stop import overall
 from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.tracking.association import Matches
 from ipoly_ros.tracking.history import ViewHistory
+from ipoly_ros.tracking.mount import correct_for_mount
 from ipoly_ros.tracking.track import Reason, Track
 from ipoly_ros.tracking.tracker import Tracker
 
@@ -99,6 +100,7 @@ class Loop:
     def _plan(self) -> None:
         """Apply the stop rule to each object, and rank the poses that could come next."""
         poses, gains = self._planner.plan(self._tracks, self._history)
+        mount = correct_for_mount(self._tracks, self.settings.recognition.pose_error)
         self._tracker.rank()
         best_first, history = np.argsort(-gains, kind="stable"), self._history
         self.status = Status(
@@ -109,6 +111,7 @@ class Loop:
             views=history.views,
             travel=history.travel,
             path=np.array(history.path),
+            mount=mount,
             warnings=self._notices.take(),
             obstacle_map=self.obstacles,
         )

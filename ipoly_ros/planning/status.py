@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ipoly_ros.perception.obstacles import ObstacleMap
+from ipoly_ros.recognition.hand_eye import Mount
 from ipoly_ros.tracking.track import Reason, Track
 
 
@@ -23,6 +24,7 @@ class Status:
         travel: The length of the straight lines between them, in metres.
         path: Their poses (n, 4, 4).
         warnings: What the user should know, one line each. Each is given once in a run.
+        mount: The hand-eye error that the views show. The results are corrected by it.
         obstacle_map: The run's, which is live too.
     """
 
@@ -35,6 +37,7 @@ class Status:
     path: np.ndarray = field(default_factory=lambda: np.empty((0, 4, 4)))
     warnings: tuple[str, ...] = ()
     obstacle_map: ObstacleMap = field(default_factory=ObstacleMap)
+    mount: Mount | None = None
 
     @property
     def obstacles(self) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,9 +13,10 @@ from ipoly_ros.geometry.poses import invert, look_at, make_pose
 from ipoly_ros.geometry.sensor import POSE_ERROR
 from ipoly_ros.geometry.twists import adjoints, to_twists
 from ipoly_ros.geometry.view import View
-from ipoly_ros.recognition.belief import Belief, RecognitionSettings
-from ipoly_ros.recognition.hand_eye import LEVER, Mount, estimate_mount
-from ipoly_ros.recognition.hand_eye_targets import OwnFit, Target
+from ipoly_ros.recognition.belief import Belief, RecognitionSettings, Sighting
+from ipoly_ros.recognition.fusion import LEVER
+from ipoly_ros.recognition.hand_eye import Mount, estimate_mount
+from ipoly_ros.recognition.hand_eye_targets import Target
 from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.models.model import Model
 from ipoly_ros.recognition.result import Result
@@ -41,21 +42,15 @@ class Stop:
 
     pose: np.ndarray
     is_still: bool
-    results: list[Result] = field(default_factory=list)
+    results: list[tuple[Result, Sighting]] = field(default_factory=list)
     support: np.ndarray | None = None
-
-    def fit(self, T_world_model: np.ndarray, covariance: np.ndarray) -> OwnFit:
-        """Return a pose and a covariance of the fixed frame in the sensor's."""
-        return OwnFit(
-            self.pose, invert(self.pose) @ T_world_model, _turned(covariance, self.pose[:3, :3].T)
-        )
 
 
 class Survey:
     """Recognises each view by itself, so that a large error of the mount hides nothing."""
 
     def __init__(self, library: Library, settings: RecognitionSettings) -> None:
-        self.library, self.settings = library, replace(settings, pose_error=0.0)
+        self.library, self.settings = library, settings
         self.stops: list[Stop] = []
         self._last: np.ndarray | None = None
 
@@ -68,8 +63,8 @@ class Survey:
         stop = Stop(pose, is_still)
         for view in views():
             with suppress(InputError):
-                if (result := Belief(self.library, self.settings).update(view)).label:
-                    stop.results.append(result)
+                if (belief := Belief(self.library, self.settings)).update(view).label:
+                    stop.results.append((belief.result, belief.sightings[0]))
                     stop.support = view.support
         self.stops = [*(each for each in self.stops if each not in near), stop]
 
@@ -101,12 +96,10 @@ class Survey:
     def _parts(self, stops: list[Stop]) -> list[Target]:
         """Give each fit to the nearest part of its label. Only a `recognized` one founds a part."""
         targets: list[Target] = []
-        seen = [(stop, result) for stop in stops for result in stop.results]
-        for stop, result in sorted(seen, key=lambda each: each[1].state != "recognized"):
-            assert result.covariance is not None
+        seen = [each for stop in stops for each in stop.results]
+        for result, fit in sorted(seen, key=lambda each: each[0].state != "recognized"):
             model, pose = self.library[result.candidates[0].label], result.candidates[0].pose
-            fit = stop.fit(pose, result.covariance)
-            distances = [_distance(each, model, pose, stop) for each in targets]
+            distances = [_distance(each, model, pose, fit) for each in targets]
             if min(distances, default=np.inf) < model.size / 2 + MOUNT_ERROR:
                 nearest = targets.pop(int(np.argmin(distances)))
                 targets.append(nearest._replace(fits=[*nearest.fits, fit]))
@@ -115,9 +108,10 @@ class Survey:
         return [target for target in targets if len(target.fits) > 1]
 
 
-def _distance(target: Target, model: Model, pose: np.ndarray, stop: Stop) -> float:
+def _distance(target: Target, model: Model, pose: np.ndarray, fit: Sighting) -> float:
     """Return how far a part is from a target, which takes only one fit from each view."""
-    if target.model is not model or any(fit.T_world_sensor is stop.pose for fit in target.fits):
+    is_taken = any(np.array_equal(each.T_world_sensor, fit.T_world_sensor) for each in target.fits)
+    if target.model is not model or is_taken:
         return np.inf
     return float(np.linalg.norm((pose - target.T_world_model) @ (*model.centre, 1)))
 
@@ -134,15 +128,12 @@ def _table(stops: list[Stop], near: np.ndarray) -> list[Target]:
         foot = near - plane[:3] * (plane @ (*near, 1))
         return look_at(foot, foot + plane[:3], along)
 
-    frames, own = [frame_on(plane) for _, plane in planes], np.diag(TABLE_DEVIATIONS**2)
-    pairs = zip(planes, frames, strict=True)
-    fits = [stop.fit(frame, _turned(own, frame[:3, :3])) for (stop, _), frame in pairs]
+    fits = []
+    for stop, plane in planes:
+        T_sensor_table = invert(stop.pose) @ frame_on(plane)
+        spread = adjoints(make_pose(T_sensor_table[:3, :3])[None])[0] * TABLE_DEVIATIONS
+        fits.append(Sighting(stop.pose, T_sensor_table, spread @ spread.T))
     return [Target(None, frame_on(usual), fits)]
-
-
-def _turned(covariance: np.ndarray, rotation: np.ndarray) -> np.ndarray:
-    (turn,) = adjoints(make_pose(rotation)[None])
-    return turn @ covariance @ turn.T
 
 
 def _apart(first: np.ndarray, second: np.ndarray) -> float:

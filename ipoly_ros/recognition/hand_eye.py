@@ -14,10 +14,8 @@ import numpy as np
 
 from ipoly_ros.estimation.shared_error import SharedError, split_errors
 from ipoly_ros.geometry.twists import from_twist, to_twists
+from ipoly_ros.recognition.fusion import LEVER
 from ipoly_ros.recognition.hand_eye_targets import Correction, LinearTarget, Target
-
-LEVER = 0.3
-"""A sensor's pose errs in angle by its error in position over this length."""
 
 MOUNT_SCALES, VIEW_SCALES = 2.0 ** np.arange(-2, 4), 2.0 ** np.arange(-6, 2)
 """The sizes that X and N may have, as multiples of the stated pose error, all equally likely.

@@ -11,18 +11,10 @@ import numpy as np
 from ipoly_ros.estimation.shared_error import SharedError
 from ipoly_ros.geometry.poses import invert, make_pose, transform_points
 from ipoly_ros.geometry.twists import adjoints, from_twist, to_twists
+from ipoly_ros.recognition.belief import Sighting
+from ipoly_ros.recognition.covariance import FREE_ANGLE_VARIANCE
 from ipoly_ros.recognition.models.model import Model
 from ipoly_ros.recognition.result import Candidate, Result
-
-FREE_ANGLE_VARIANCE = np.pi**2 / 3
-
-
-class OwnFit(NamedTuple):
-    """One view's fit of an object, with its covariance (REP 103) in the sensor's frame."""
-
-    T_world_sensor: np.ndarray
-    T_sensor_model: np.ndarray
-    covariance: np.ndarray
 
 
 class Target(NamedTuple):
@@ -33,7 +25,7 @@ class Target(NamedTuple):
 
     model: Model | None
     T_world_model: np.ndarray
-    fits: Sequence[OwnFit]
+    fits: Sequence[Sighting]
     sure: bool = True
 
 

@@ -81,6 +81,7 @@ class Track:
         missed: The frames since one last showed it.
         variance: The largest coefficient variance over the surface that can be observed (m²).
         reason: Why it needs no more views, or None while it does.
+        corrected: The belief's result, less the error of the camera's mount, if that is known.
         rank: Its place in the pick order, from 1.
     """
 
@@ -98,12 +99,14 @@ class Track:
         self.id, self.library, self.shown, self.missed = 0, library, 1, 0
         self.belief, self._new_belief = new_belief(), new_belief
         self.rank: int | None = None
+        self.corrected: Result | None = None
         self._start(Posterior(settings))
 
     @property
     def result(self) -> Result:
         """The belief's result. Once the run has ended, `recognized` means that the rule held."""
-        return replace(final_result(self.belief.result, self.reason), rank=self.rank)
+        result = self.corrected or self.belief.result
+        return replace(final_result(result, self.reason), rank=self.rank)
 
     @property
     def is_recognised(self) -> bool:

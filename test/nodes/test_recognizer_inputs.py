@@ -4,15 +4,18 @@ import array
 
 import numpy as np
 import pytest
+from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.qos import qos_profile_sensor_data
 from recognizer_cell import FIRST_VIEW, SECOND_VIEW, camera_over, is_right
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
 from std_msgs.msg import Float64MultiArray
 
 from ipoly_ros.geometry.poses import invert, look_at, make_pose, rotation_about, transform_points
+from ipoly_ros.geometry.twists import to_twists
 from ipoly_ros.io.point_fields import decode_cloud
 from ipoly_ros.io.recordings.transforms import SECOND
 from ipoly_ros.nodes.conversions import from_pose
+from ipoly_ros.nodes.qos import LATCHED
 from ipoly_ros.nodes.sensor_messages import to_camera_info, to_cloud, to_image
 
 
@@ -164,8 +167,14 @@ def test_starts_again_when_the_object_is_moved(cell):
     assert is_right(detection, pose=moved)
 
 
-def test_warns_when_views_disagree(cell):
+def test_warns_when_views_disagree_and_publishes_the_mounts_correction(cell):
+    mounts = cell.bench.listen(PoseWithCovarianceStamped, "mount_correction", LATCHED)
     cell.camera = camera_over(hand_eye_error=0.005)
     for azimuth in np.arange(0.0, 6.0, 1.0):
         cell.show(rotation_about((0, 0, 1), azimuth) @ FIRST_VIEW)
     assert "hand-eye" in cell.log()
+    assert "Corrected for the mount" in cell.log()
+    found = cell.bench.wait(lambda: mounts)[-1].pose
+    error = to_twists(invert(from_pose(found.pose)) @ cell.camera.T_stated_true)
+    assert error @ np.linalg.solve(np.reshape(found.covariance, (6, 6)), error) < 22
+    assert np.linalg.norm(error[:3]) < 0.005

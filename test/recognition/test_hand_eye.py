@@ -13,8 +13,9 @@ from ipoly_ros.geometry.poses import (
     rotation_about,
     to_motions,
 )
+from ipoly_ros.recognition.belief import Sighting
 from ipoly_ros.recognition.hand_eye import estimate_mount
-from ipoly_ros.recognition.hand_eye_targets import OwnFit, Target
+from ipoly_ros.recognition.hand_eye_targets import Target
 from ipoly_ros.simulation.stage import demo_library
 
 SIGMAS = np.repeat([2e-4, 2e-3], 3)
@@ -45,7 +46,7 @@ def seen(name, poses, mount, rng, noise=1.0):
             )
         fit[:3, :3] = from_motions(np.roll(error, 3)[None])[0, :3, :3] @ fit[:3, :3]
         fit[:3, 3] += error[:3]
-        fits.append(OwnFit(pose, fit, np.diag(SIGMAS**2)))
+        fits.append(Sighting(pose, fit, np.diag(SIGMAS**2)))
     return Target(model, poses[0] @ fits[0].T_sensor_model, fits), truth
 
 

@@ -198,6 +198,9 @@ class ActiveRun:
         with outputs.request.kept_alive():
             is_telling = session.update(frame)
         status, sightings = session.loop.status, session.sightings()
+        if status.mount and status is not outputs.status:
+            own = Header(stamp=header.stamp, frame_id=measurement.sensor_frame)
+            outputs.publish_mount(status.mount, own)
         if is_telling:
             self._count_frame(sightings)
             # A camera that moves may yet be pointed at the objects.

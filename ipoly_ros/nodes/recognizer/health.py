@@ -53,6 +53,8 @@ class Health:
             names = ", ".join(f"{b.label} {b.probability:.1%}" for b in best if b.probability)
             ending = f"; done: {status.reason}" if status.done else ""
             self._node.get_logger().info(f"View {status.views}: {names or 'no claim'}{ending}")
+            if status.mount:
+                self._node.get_logger().info(f"Corrected for the mount: {status.mount.describe()}")
 
     def _is_due(self, cause: str, period: float) -> bool:
         now = time.monotonic()

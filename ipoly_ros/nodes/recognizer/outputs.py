@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-from geometry_msgs.msg import PoseArray, TransformStamped
+from geometry_msgs.msg import PoseArray, PoseWithCovarianceStamped, TransformStamped
 from rclpy.node import Node
 from scipy.linalg import block_diag
 from sensor_msgs.msg import Image
@@ -32,6 +32,7 @@ from ipoly_ros.nodes.recognizer.markers import to_markers
 from ipoly_ros.nodes.recognizer.settings import RecognizerSettings
 from ipoly_ros.nodes.recognizer.view_request import ViewRequest
 from ipoly_ros.nodes.sensor_messages import to_image
+from ipoly_ros.recognition.hand_eye import Mount
 from ipoly_ros.recognition.models.library import Library
 
 CANDIDATES = 20
@@ -57,6 +58,7 @@ class Outputs:
         self._detections = node.create_publisher(Detection3DArray, "detections", LATCHED)
         self._markers = Drawing(node, MarkerArray, "markers")
         self._picture = Drawing(node, Image, "picture")
+        self._mount = node.create_publisher(PoseWithCovarianceStamped, "mount_correction", LATCHED)
         self._transforms = node.create_publisher(TFMessage, "/tf", 10)
         self._posterior = {
             name: node.create_publisher(Float64MultiArray, f"posterior/{name}", LATCHED)
@@ -93,6 +95,13 @@ class Outputs:
         """Offer a picture of the last outcome over its frame."""
         results = [sighting.result for sighting in self.sightings]
         self._picture.update(lambda: to_image(draw_results(frame, results, library), frame_header))
+
+    def publish_mount(self, mount: Mount, header: Header) -> None:
+        """Publish where the sensor truly is, in the frame that is stated for it."""
+        message = PoseWithCovarianceStamped(header=header)
+        message.pose.pose = to_pose(mount.T_stated_true)
+        message.pose.covariance = mount.covariance.ravel()
+        self._mount.publish(message)
 
     def clear(self) -> None:
         """Withdraw what the last run published."""
