@@ -104,4 +104,8 @@ def absence(track: Track, image: RangeImage, support: np.ndarray | None) -> tupl
     elif support is not None:
         unshown |= (verdicts == MET) & (points @ support[:3] + support[3] < along)
     counted = max(float(np.sum(verdicts != OUTSIDE)), len(points) / 2)
-    return float(np.sum(verdicts == THROUGH) / counted), float(unshown.sum() / counted)
+    refuted = float(np.sum(verdicts == THROUGH) / counted)
+    independence = sensor.independence(image.pose, track.key.image.pose)
+    if track.is_recognised and Motion(refuted, 0.0, 0.0, independence).is_move:
+        return 1.0, 0.0  # It is rigid, so all of it has left, though its place may still be hidden.
+    return refuted, float(unshown.sum() / counted)
