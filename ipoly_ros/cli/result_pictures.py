@@ -9,7 +9,6 @@ from pathlib import Path
 from ipoly_ros.cli.options import check_output
 from ipoly_ros.errors import SettingsError
 from ipoly_ros.geometry.view import Frame
-from ipoly_ros.io.extras import import_extra
 from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.result import Result
 
@@ -44,7 +43,9 @@ class Pictures:
         elif self._path and self._path.is_file():
             raise SettingsError(f"{self._path}: is neither a picture's name nor a folder")
         if self._show:
-            import_extra("open3d")
+            from ipoly_ros.io.pictures.viewer import require_viewer
+
+            require_viewer()
 
     def add(
         self,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -136,9 +137,10 @@ def _pinhole_for(lens: Lens) -> Camera:
 def _slope(before: float, here: float, after: float) -> float:
     """The lesser of the two differences (minmod): beside an edge, that of the pixel's own side."""
     first, second = here - before, after - here
-    if not (0 < before < np.inf and 0 < after < np.inf and first * second > 0):
-        return 0.0
-    return first if abs(first) < abs(second) else second
+    flat: Any = np.float32(0)
+    slope = max(min(first, second), flat) + min(max(first, second), flat)
+    # No branches: on noisy depth they could not be predicted.
+    return slope if (before > 0) & (after > 0) & (abs(first) + abs(second) < np.inf) else flat
 
 
 @kernel
@@ -152,10 +154,10 @@ def _resample(depth: np.ndarray, sources: np.ndarray, offsets: np.ndarray) -> np
             if at < 0:
                 continue
             here = raw[at]
-            z = np.float64(here)
-            if 0 < here < np.inf and 0 < np.uint32(at) % np.uint32(width) < width - 1:
+            z = here
+            if 0 < np.uint32(at) % np.uint32(width) < width - 1:
                 z += offsets[0, row, column] * _slope(raw[at - 1], here, raw[at + 1])
-            if 0 < here < np.inf and width <= at < len(raw) - width:
+            if width <= at < len(raw) - width:
                 z += offsets[1, row, column] * _slope(raw[at - width], here, raw[at + width])
             resampled[row, column] = z
     return resampled

@@ -43,7 +43,8 @@ def geometry_frame(geometry: Geometry, units: str | None = None) -> Frame:
             f"name the file's unit with --units {'|'.join(UNITS)}"
         )
     scale = UNITS[units or "m"]
-    return cloud_frame(geometry.points * scale, geometry.viewpoint * scale)
+    points = geometry.points if scale == 1 else geometry.points * scale
+    return cloud_frame(points, geometry.viewpoint * scale)
 
 
 def cloud_frame(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import reduce
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
@@ -45,7 +46,7 @@ class Geometry:
         """Return the points (n, dimension) that have no NaN or infinite coordinate."""
         rows = self.points.reshape(-1, self.dimension)
         finite = np.isfinite(rows)
-        return rows if finite.all() else rows[finite.all(axis=1)]
+        return rows if finite.all() else rows.compress(reduce(np.logical_and, finite.T), axis=0)
 
     def mesh(self) -> Mesh:
         """Return the mesh, or a cloud's measured points as a mesh with no triangles."""

@@ -73,6 +73,13 @@ def test_the_viewer_gets_the_points_and_each_model_in_place(library):
     np.testing.assert_allclose(mesh.get_max_bound(), cloud.get_max_bound(), atol=0.002)
 
 
+def test_with_no_display_the_viewer_is_refused_before_any_work(ipoly, samples, monkeypatch):
+    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+    run = ipoly("recognize", samples / "library", samples / "table", "--show")
+    assert (run.status, run.out, len(run.errors)) == (2, "", 1)
+
+
 def test_a_saved_run_is_replayed_with_its_settings(ipoly, samples, tmp_path):
     scene = BopScene(samples / "table")
     place = (scene.sensor_pose(0) @ scene.truth(0)[1].T_sensor_model)[:3, 3]

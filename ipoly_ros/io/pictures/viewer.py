@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +15,7 @@ from ipoly_ros.geometry.camera import DepthImage
 from ipoly_ros.geometry.poses import invert, transform_points
 from ipoly_ros.geometry.view import Frame, valid_points
 from ipoly_ros.io.extras import import_extra
-from ipoly_ros.io.pictures.results import COLOURS
+from ipoly_ros.io.pictures.results import COLOURS, FULL_SCALE
 from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.result import Result
 
@@ -33,8 +35,21 @@ def scene_geometries(frame: Frame, results: Sequence[Result], library: Library) 
             vertices = vectors(transform_points(pose, mesh.vertices))
             model = o3d.geometry.TriangleMesh(vertices, o3d.utility.Vector3iVector(mesh.triangles))
             model.compute_triangle_normals()
-            geometries.append(model.paint_uniform_color(np.divide(COLOURS[result.state], 255)))
+            colour, known = np.divide(COLOURS[result.state], 255), library[result.label]
+            geometries.append(model.paint_uniform_color(colour))
+            # The points that it explains would hide it, so they take its colour.
+            own = transform_points(invert(pose), points)
+            near = np.flatnonzero(np.linalg.norm(own - known.centre, axis=1) < known.size)
+            fits = known.distances(own[near]) < FULL_SCALE * (result.residual or known.detail)
+            np.asarray(cloud.colors)[near[fits]] = colour
     return geometries
+
+
+def require_viewer() -> None:
+    """Refuse where no window can be seen: Open3D would wait for ever on one that nobody sees."""
+    import_extra("open3d")
+    if sys.platform == "linux" and not (os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY")):
+        raise SettingsError("--show needs a display; --picture does not")
 
 
 def show_results(frame: Frame, results: Sequence[Result], library: Library, title: str) -> None:

@@ -43,14 +43,15 @@ class _Placer:
     def __init__(self, path: Path, bag: Bag, options: ReadOptions) -> None:
         self._path, self._bag, self._options = path, bag, options
         self._sensor = (options.sensor_frame or "").lstrip("/")
-        own_frame = self._frame_of(next(self._headers()))
+        self._first = first = next(self._headers())
+        own_frame = self._frame_of(first)
         self._tree = bag.transforms(own_frame)
-        if self._sensor and self._sensor != frame_of(next(self._headers())):
+        if self._sensor and self._sensor != frame_of(first):
             self._require(self._sensor)
         if not self._sensor and self._tree.holds(POSED_SENSOR):
             self._sensor = POSED_SENSOR
         self._fixed_frame = (options.fixed_frame or self._tree.root(own_frame)).lstrip("/")
-        if not any(map(self._is_placed, self._headers())):
+        if not (self._is_placed(first) or any(map(self._is_placed, self._headers()))):
             self._fall_back(own_frame)
         elif (
             options.posed
@@ -78,7 +79,7 @@ class _Placer:
     def _fall_back(self, own_frame: str) -> None:
         """With no transform at any stamp, single views can still be reported in their own frame."""
         if self._options.fixed_frame or (self._options.posed and self._bag.count > 1):
-            self._pose(next(self._headers()))
+            self._pose(self._first)
         logging.getLogger("ipoly_ros").warning(
             "%s: no transform to %r covers the stamps of %s, so poses are in %r.",
             *(self._path, self._fixed_frame, self._bag.topic, own_frame),
