@@ -36,6 +36,9 @@ CLUTTERED = 0.04
 IN_REACH, VERIFIED_REACH = 15.0, 9.0
 """How far above the best one's a cost may be for the next level, and for verification."""
 
+HOPELESS = 8.0
+"""A stage's nth hypothesis is verified only while the odds of a stranger are under this / n."""
+
 MOST_VERIFIED, POSES_VERIFIED = 7, 4
 CUTS = 8
 MOST_ANCHORED = 100
@@ -121,21 +124,25 @@ class _Search:
         best = PoseHypotheses.joined(self.found).best(1, 1, view.radius, 0.0)
         if best.statistics[0, OUTLIERS] > CLUTTERED and len(stages) > len(QUICK):
             self._verify(self._without_clutter(best))
-        if (leader := finalists.fits[0]).odds < CLEARLY:
-            for model_id, T_twin_model in library.twins(leader.model).items():
-                finalists.verify(model_id, T_twin_model @ leader.T_model_image)
+        if (leader := finalists.fits[0]).odds < CLEARLY:  # It must not win for want of a rival.
+            model_ids, overlays = library.relatives(leader.model_id)
+            if len(model_ids):
+                pose = leader.T_model_image @ invert(view.T_data_image)
+                self._verify(
+                    fit(library, view, Seeds(model_ids, overlays @ pose), FINE), always=True
+                )
         return finalists
 
-    def _verify(self, hypotheses: PoseHypotheses) -> None:
+    def _verify(self, hypotheses: PoseHypotheses, always: bool = False) -> None:
         """Verify those of a stage's hypotheses that are in reach of the best of any stage."""
         self.found.append(hypotheses)
         view, limit = self.observation, min(each.costs.min() for each in self.found)
         best = hypotheses.best(MOST_VERIFIED, POSES_VERIFIED, view.radius, 0.05)
-        for model_id, pose, cost in zip(best.model_ids, best.poses, best.costs, strict=True):
+        for place in range(np.count_nonzero(best.costs < limit + VERIFIED_REACH)):
             leaders = self.finalists.fits[:1]
-            is_hopeless = bool(leaders) and leaders[0].odds > 2 * CLEARLY
-            if cost < limit + VERIFIED_REACH / (3 if is_hopeless else 1):
-                self.finalists.verify(int(model_id), pose @ view.T_data_image)
+            if place and not always and leaders and leaders[0].odds > HOPELESS / place:
+                break
+            self.finalists.verify(int(best.model_ids[place]), best.poses[place] @ view.T_data_image)
 
     def _without_clutter(self, best: PoseHypotheses) -> PoseHypotheses:
         """Search again for the points that the best fit explains.
@@ -172,7 +179,8 @@ class _Search:
         radius, moments = self.observation.radius, (sifted.signature, sifted.centroid)
         close = self._screen(sifted, seeds, screened, 2 + screened // 16, 40.0)
         leaders = close.best(2 + screened // 8, 1, radius, 0.0)
-        rivals = leaders.model_ids[leaders.costs < leaders.costs[0] + IN_REACH]
+        rivals = leaders.model_ids[leaders.costs < leaders.costs[0] + IN_REACH].tolist()
+        rivals = list(dict.fromkeys(rivals + [each.model_id for each in self.finalists.fits[:1]]))
         # Where objects compete, a pose that was missed would hand the answer to the wrong one.
         count, tried = (14 + screened, 6) if len(rivals) == 1 else (80, 20)
         again = Seeds.joined(index.propose(*moments, count, count, only) for only in rivals)

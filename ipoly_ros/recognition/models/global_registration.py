@@ -11,6 +11,10 @@ from ipoly_ros.recognition.models.surface import EVEN_PREFIX, Surface, distances
 from ipoly_ros.recognition.registration.hypotheses import distinct
 from ipoly_ros.recognition.registration.icp import MISFIT, NO_SIGHT, IcpLevel, align
 
+NEAR, MOSTLY = 0.025, 0.6
+"""A near-symmetry leaves most of the surface within this share of the size: a view may well be
+fitted by the wrong one of the two poses."""
+
 MOST_OVERLAYS = 64
 ROUGH = IcpLevel(points=48, samples=0, steps=6, exact=False)
 EXACT = IcpLevel(points=256, samples=0, steps=6, exact=True)
@@ -57,6 +61,17 @@ def global_registrations(fixed: Surface, moving: Surface, reach: float = 1.0) ->
         model_ids = np.zeros(len(poses), np.int64)
         poses = poses[distinct(model_ids, poses, order, radius, 0.08, MOST_OVERLAYS, MOST_OVERLAYS)]
     return poses
+
+
+def share_near(fixed: Surface, moving: Surface, pose: np.ndarray, size: float) -> float:
+    """Return the share of `moving`, at a pose, that lies `NEAR` to `fixed`."""
+    return float(np.mean(gaps(fixed, moving, pose, 256) < NEAR * size))
+
+
+def near_overlays(fixed: Surface, moving: Surface, size: float) -> np.ndarray:
+    """Return the poses (n, 4, 4) at which `moving` lies `MOSTLY` on `fixed`, best first."""
+    poses = global_registrations(fixed, moving, 3.0)
+    return poses[[share_near(fixed, moving, pose, size) > MOSTLY for pose in poses]]
 
 
 @cache

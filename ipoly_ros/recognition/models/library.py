@@ -10,6 +10,7 @@ import numpy as np
 
 from ipoly_ros.errors import LibraryError
 from ipoly_ros.geometry.poses import invert
+from ipoly_ros.recognition.models.global_registration import near_overlays
 from ipoly_ros.recognition.models.lookalikes import Profile, apart, coincidence
 from ipoly_ros.recognition.models.model import Model
 from ipoly_ros.recognition.models.scans import VIEW_COUNT
@@ -31,7 +32,7 @@ class Library:
         self.names = tuple(model.name for model in self.models)
         self._by_name = dict(zip(self.names, self.models, strict=True))
         self._overlays: dict[tuple[str, str], np.ndarray | None] = {}
-        self._twins: dict[str, dict[int, np.ndarray]] = {}
+        self._relatives: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         if len(self._by_name) < len(self.names):
             twice = next(name for name in self.names if self.names.count(name) > 1)
             raise LibraryError(f"two objects are named {twice!r}")
@@ -93,13 +94,26 @@ class Library:
         """Return whether two of the models coincide, to within a depth camera's resolution."""
         return self._laid_on(first, second) is not None
 
-    def twins(self, model: Model) -> dict[int, np.ndarray]:
-        """Return the nearest look-alikes by number, each with the pose that lays a model on it."""
-        if model.name not in self._twins:
-            nearest = self._nearest(model)[:MOST_TWINS]
-            poses = ((n, self._laid_on(self.models[n], model)) for n in nearest)
-            self._twins[model.name] = {n: pose for n, pose in poses if pose is not None}
-        return self._twins[model.name]
+    def relatives(self, model_id: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the numbers of the models that lie nearly on one, and each `T_other_model`.
+
+        They are its look-alikes and, for a designed part, the likes of its other hand.
+        """
+        if model_id not in self._relatives:
+            model, numbers, poses = self.models[model_id], [], [np.empty((0, 4, 4))]
+            for number in self._nearest(model)[:MOST_TWINS]:
+                other = self.models[number]
+                if model.exact and other.exact:
+                    poses.append(
+                        near_overlays(other.surface, model.surface, model.size)[:MOST_TWINS]
+                    )
+                elif (pose := self._laid_on(other, model)) is not None:
+                    poses.append(pose[None])
+                else:
+                    continue
+                numbers += [number] * len(poses[-1])
+            self._relatives[model_id] = np.array(numbers, int), np.concatenate(poses)
+        return self._relatives[model_id]
 
     def _nearest(self, model: Model) -> list[int]:
         """Return the numbers of the others whose profiles are like a model's, nearest first."""

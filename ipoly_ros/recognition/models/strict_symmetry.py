@@ -11,9 +11,12 @@ from ipoly_ros.geometry.cells import farthest_first
 from ipoly_ros.geometry.poses import from_motions, invert, rotation_about, transform_points
 from ipoly_ros.geometry.proximity import are_within, distances_to_mesh, nearest_triangles
 from ipoly_ros.recognition.models.global_registration import (
+    MOSTLY,
+    NEAR,
     gaps,
-    global_registrations,
+    near_overlays,
     refine,
+    share_near,
     spread_rotations,
 )
 from ipoly_ros.recognition.models.solid import Solid
@@ -27,10 +30,6 @@ from ipoly_ros.recognition.models.symmetry import (
     sliding_axes,
 )
 from ipoly_ros.recognition.registration.hypotheses import distinct
-
-NEAR, MOSTLY = 0.025, 0.6
-"""A near-symmetry leaves most of the surface within this share of the size: a view may well be
-fitted by the wrong one of the two poses."""
 
 SAME_ANGLE = 0.02
 LARGEST_GROUP = 320
@@ -66,9 +65,7 @@ def strict_symmetry(
 ) -> tuple[Symmetry, NearSymmetry]:
     """Return the motions that take no point off the surface by `detail`, and the near ones."""
     part = _Part(solid, surface, size, detail)
-    overlays = [
-        pose for pose in global_registrations(surface, surface, 3.0) if part.nearly_holds(pose)
-    ]
+    overlays = list(near_overlays(surface, surface, size))
     axes = part.turning_axes()
     if not axes:
         return part.sorted_out(overlays, np.empty((0, 4, 4)), [])
@@ -117,11 +114,8 @@ class _Part:
         self.few = thinned(self.samples, 200)[:, :3]
         self.step = float(np.clip(5 * detail / size, np.pi / 360, np.pi / 36))
 
-    def nearly_holds(self, pose: np.ndarray) -> bool:
-        return self._share_near(pose) > MOSTLY
-
     def _share_near(self, pose: np.ndarray) -> float:
-        return float(np.mean(gaps(self.surface, self.surface, pose, 256) < NEAR * self.size))
+        return share_near(self.surface, self.surface, pose, self.size)
 
     def _off(self, pose: np.ndarray, points: np.ndarray) -> np.ndarray:
         return ~are_within(self.mesh, transform_points(pose, points[:, :3]), self.detail)

@@ -20,6 +20,7 @@ from ipoly_ros.perception.foreground import Foreground
 from ipoly_ros.perception.scene import Scene
 from ipoly_ros.perception.support import diameter
 from ipoly_ros.recognition.models.library import Library
+from ipoly_ros.recognition.models.model import Model
 from ipoly_ros.recognition.observation.object_image import ObjectImage
 from ipoly_ros.recognition.observation.observation import observe
 from ipoly_ros.recognition.result import Candidate
@@ -34,19 +35,26 @@ SURE, LIKELY = -1.5, 0.5
 """Log-odds of a stranger: a claim below the first is accepted at once, and one below the second
 when nothing surer has taken its pixels."""
 
+UNEXPECTED = 2.0
+"""Clutter offers very many poses. So both bounds are this much lower for a model that no other
+claim vouches for."""
+
+VOUCHED = 4.0
+"""A model is expected once the log-odds against a stranger of all its claims add up to this."""
+
 WHOLE = 0.9
 """A piece that geometry separates is a fit's whole view if each is this share of the other."""
 
 PATCHES_A_ROUND, ROUNDS = 6, 5
 REFERENCES = 300
-"""The most points of a round that vote for a model that has been found. For one that is only
-suspected, a fifth as many do."""
+"""The most points of a round that vote for a model of which copies have been found. For any other,
+a third as many do."""
 
 SUSPECTS = 3
 MOST_FLUSH = 12
-MOST_FAILURES = (2, 7)
-"""A round gives a model up when this many of its proposals in a row have failed verification: if no
-copy of it has been found, and if one has."""
+MOST_FAILURES = 7
+"""A round gives up an expected model when this many of its proposals in a row fail verification,
+and all other models when this many of theirs have."""
 
 
 class Detection:
@@ -64,6 +72,8 @@ class Detection:
         self.inherited: list[Finalists] = []
         self._doubtful: list[Finalists] = []
         self._flush: list[Finalists] = []
+        self._sought: list[Finalists | None] = []
+        self._copies: dict[Model, int] = {}
         self._failed: dict[str, list[np.ndarray]] = {}
 
     def follow(self, known: Sequence[Candidate]) -> None:
@@ -75,6 +85,7 @@ class Detection:
             T_centre_file = make_pose(None, -self.library.models[model_id].centre)
             pose = T_centre_file @ invert(candidate.pose) @ T_world_image
             claim = self.explanation.verify(self.library, model_id, pose)
+            self._sought.append(claim)
             if self._offer(claim) and claim and candidate.probability > 0.98:
                 self.inherited.append(claim)
 
@@ -107,7 +118,7 @@ class Detection:
                     explanation.regrown(claim.library, fit, explanation.apart_from(fit, others))
                 )
         for claim in sorted(self._doubtful, key=lambda each: each.fits[0].odds):
-            if explanation.admits(claim.fits[0]):
+            if self._odds(claim) < LIKELY and explanation.admits(claim.fits[0]):
                 explanation.accept(claim)
         self._doubtful, self._flush = [], []
 
@@ -121,6 +132,15 @@ class Detection:
             self.explanation.owners, self.scene.grid.points[cells]
         )
 
+    def _is_expected(self, model: Model) -> bool:
+        fits = (claim.fits[0] for claim in self.explanation.claims + self._doubtful)
+        return sum(max(-fit.odds, 0.0) for fit in fits if fit.model is model) > VOUCHED
+
+    def _odds(self, claim: Finalists) -> float:
+        """Return a claim's log-odds of a stranger, given how it was come by."""
+        is_expected = claim in self._sought or self._is_expected(claim.fits[0].model)
+        return claim.fits[0].odds + (0.0 if is_expected else UNEXPECTED)
+
     def _offer(self, claim: Finalists | None) -> bool:
         """Accept a claim if it is sure, and keep it for later if it is likely."""
         if claim is None or not self.explanation.admits(claim.fits[0]):
@@ -128,7 +148,7 @@ class Detection:
         if claim.fits[0].odds > LIKELY:
             self._flush += [claim] * _only_overflows(claim.fits[0])
             return False
-        if claim.fits[0].odds > SURE:
+        if self._odds(claim) > SURE:
             self._doubtful.append(claim)
             return False
         self.explanation.accept(claim)
@@ -160,8 +180,9 @@ class Detection:
             fitting & self.explanation.is_free[fit.seen.source][fit.image.window]
         )
         if own > WHOLE * free and (fit.odds < SURE or own > WHOLE * fit.seen.area):
+            self._sought.append(found)
             self._offer(found)
-        elif own > 0.3 * fit.seen.area:
+        elif own > 0.3 * fit.seen.area and fit.squares[SEEN_THROUGH, 2] < 0.1 * own:
             self._offer(self.explanation.regrown(self.library, fit, self.explanation.is_free))
 
     def _search_clutter(self, library: Library, rounds: int) -> None:
@@ -169,34 +190,37 @@ class Detection:
         if not any(self.free_share(c) > 1 - WHOLE for c in [self.scene.raised, *self._cells]):
             return
         proposer = Proposer(self.explanation, *library.extremes[1:])
-        patches, voted = proposer.open_patches(), set[int]()
+        patches, copies = proposer.open_patches(), self._copies
         for number in range(rounds):
             before, proposals = len(self.explanation.claims), []
             for patch in islice(patches, PATCHES_A_ROUND):
                 proposals += proposer.from_patch(library, patch)
-            claims = (each for each in self.explanation.claims if each.library is library)
-            found = dict.fromkeys(claim.fits[0].model_id for claim in claims)
             support = Counter(dict.fromkeys(range(min(len(library), SUSPECTS)), 0.0))
             for proposal in proposals:
-                support[proposal.model_id] += (
-                    proposal.support**2 * library.models[proposal.model_id].area ** 0.5
-                )
-            suspects = [n for n, _ in support.most_common(SUSPECTS + len(found)) if n not in voted]
-            for place, model_id in enumerate(dict.fromkeys([*found, *suspects[:SUSPECTS]])):
-                references = REFERENCES if model_id in found or not place else REFERENCES // 5
-                proposals += proposer.from_pairs(library, model_id, references)
-                voted.add(model_id)
+                area = library.models[proposal.model_id].area
+                support[proposal.model_id] += proposal.support**2 * area**0.5
+            claims = (each for each in self.explanation.claims if each.library is library)
+            found = Counter(claim.fits[0].model_id for claim in claims)
+            suspects = [n for n, _ in support.most_common(SUSPECTS if not number else 1)]
+            for model_id in dict.fromkeys([*found, *suspects]):
+                model, count = library.models[model_id], found[model_id]
+                if count > copies.get(model, -1):  # Else its last vote found nothing.
+                    copies[model] = count
+                    references = REFERENCES if count > 1 else REFERENCES // 3
+                    proposals += proposer.from_pairs(library, model_id, references)
             self._verify(library, proposer, proposals)
             if len(self.explanation.claims) == before and number:
                 break
 
     def _verify(self, library: Library, proposer: Proposer, proposals: Iterable[Proposal]) -> None:
         """Verify proposals from the best supported down, skipping those that lose their pixels."""
-        failures = Counter[int]()
+        failures = Counter[Model | None]()
         for proposal in sorted(proposals, key=lambda each: -each.support):
             model = library.models[proposal.model_id]
-            is_there = any(each.fits[0].model is model for each in self.explanation.claims)
-            if failures[proposal.model_id] >= MOST_FAILURES[is_there]:
+            is_expected = self._is_expected(model)
+            if failures[model if is_expected else None] >= MOST_FAILURES:
+                continue
+            if not is_expected and failures[model] >= MOST_FAILURES // 3:
                 continue
             if proposer.support(library, proposal) < max(LEAST_SUPPORT, 0.7 * proposal.support):
                 continue
@@ -209,9 +233,9 @@ class Detection:
                 continue
             claim = self.explanation.verify(library, proposal.model_id, proposal.T_model_image)
             if self._offer(claim):
-                failures[proposal.model_id] = 0
+                failures[model] = 0
             else:
-                failures[proposal.model_id] += 1
+                failures.update([model] if is_expected else [model, None])
                 failed += [
                     proposal.T_model_image,
                     *([claim.fits[0].T_model_image] if claim else []),

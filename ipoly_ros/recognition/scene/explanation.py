@@ -22,6 +22,9 @@ FEWEST_PIXELS = 40
 MOST_SEEN_THROUGH = 0.25
 """A pose with more than this share of its pixels in free space is beyond repair."""
 
+HOPELESS = 3.5
+"""Log-odds of a stranger, on the pixels that fit best, from which no mask will recover."""
+
 OVERFLOW_REACH = 0.07
 """Surface that continues a face is the object's up to this share of its size from the model."""
 
@@ -60,6 +63,8 @@ class Explanation:
         seen = ObjectImage.cut_from(ground.image, rows, columns, floor)
         rough = Fit(model_id, model, seen, T_model_image)
         if rough.squares[SEEN_THROUGH, 1] > MOST_SEEN_THROUGH * seen.area:
+            return None
+        if len(model.near_symmetry.near_poses) == 1 and rough.odds > HOPELESS:
             return None
         finalists = self.regrown(library, rough, self.is_free)
         if finalists and self._has_outgrown(finalists.fits[0]):
