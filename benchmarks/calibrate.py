@@ -23,7 +23,14 @@ from benchmarks import real
 from benchmarks.labels import difference_shows, is_at
 from benchmarks.network import fitted_network
 from benchmarks.shots import Shot
-from benchmarks.trials import Trial, real_scenes, real_trials, simulated_scenes, simulated_trials
+from benchmarks.trials import (
+    Trial,
+    real_scenes,
+    real_trials,
+    simulated_scenes,
+    simulated_trays,
+    simulated_trials,
+)
 from ipoly_ros import InputError, Library, limit_threads
 from ipoly_ros.perception.scene import Scene
 from ipoly_ros.perception.settings import PerceptionSettings
@@ -44,7 +51,7 @@ SHOWN_SHARE = 4.0
 """A near miss of a designed part, where a scanner shows the difference, counts this much more."""
 
 REAL_SHARE = 3.0
-VIEWS_A_BIN = 60
+VIEWS_A_BIN, VIEWS_A_TRAY = 60, 40
 NETWORKS = 4
 RIVAL_RIDGE = 0.5
 
@@ -206,8 +213,9 @@ def main() -> None:
     for views in (args.views // 4, args.views):
         trials = chain(simulated_trials(args.data, views, args.seed), real_trials(args.data))
         bins = simulated_scenes(args.data, views // VIEWS_A_BIN, args.seed)
+        trays = simulated_trays(args.data, views // VIEWS_A_TRAY, args.seed)
         records = list(records_of(tqdm(trials, "views")))
-        records += scene_records(tqdm(chain(bins, real_scenes(args.data)), "frames"))
+        records += scene_records(tqdm(chain(bins, trays, real_scenes(args.data)), "frames"))
         Weights(open_set_network(records), rival_weights(records)).save()
     real.LEFT_OUT.mkdir(parents=True, exist_ok=True)
     for sensor, scenes in real.SENSORS.items():

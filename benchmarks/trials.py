@@ -278,6 +278,25 @@ def simulated_scenes(
         yield Library(worlds(data)[kind].library[name] for name in names), "bin", shot
 
 
+def simulated_trays(data: Path, count: int, seed: int) -> Iterator[tuple[Library, str, shots.Shot]]:
+    """Yield tables of parts that lie apart, straight from a camera. One in six is a stranger."""
+    for number in range(count):
+        rng = np.random.default_rng([seed, number, 3])
+        world = worlds(data)[_draw({"machined": 0.8, "scans": 0.2}, rng)]
+        names = rng.permutation(list(world.meshes)).tolist()
+        meshes = {name: world.meshes[name] for name in names[: shots.ON_A_TRAY]}
+        if world.parts and rng.random() < 0.5:
+            misses = list(world.parts[names[0]].near_misses.values())
+            meshes["stranger"] = misses[rng.integers(len(misses))]
+            del meshes[names[0]]
+        sensor = _draw({"scanner": 0.15, "stereo": 0.7, "time of flight": 0.15}, rng)
+        (shot,) = shots.trays(meshes, sensor, 1, 1000 * seed + number)
+        if sensor != "scanner" and rng.random() < 0.35:
+            shot = replace(shot, image=DepthImage(shot.image.depth.round(3), shot.image.camera))
+        enrolled = names[int("stranger" not in meshes) : 30]
+        yield Library(world.library[name] for name in enrolled), "tray", shot
+
+
 def real_scenes(data: Path) -> Iterator[tuple[Library, str, shots.Shot]]:
     """Yield a few frames of each real scene."""
     for scene in real.USUAL + real.APART:

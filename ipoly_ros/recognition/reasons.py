@@ -34,6 +34,8 @@ class Doubts(NamedTuple):
 
 def reason_for(fits: Sequence[Fit], doubts: Doubts) -> str:
     """Name the greatest doubt about the best hypothesis, whose fits these are."""
+    if doubts.other_pose > doubts.loose_pose / 3:  # Rival poses are what make it loose.
+        doubts = doubts._replace(other_pose=max(doubts.other_pose, doubts.loose_pose))
     greatest = max(doubts.stranger, doubts.rival, doubts.other_pose, doubts.loose_pose)
     if greatest == doubts.stranger:
         return _fault_of(max(fits, key=lambda each: each.odds))
