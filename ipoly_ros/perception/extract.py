@@ -17,7 +17,8 @@ from ipoly_ros.recognition.fitted_view import FittedView
 from ipoly_ros.recognition.models.library import Library
 from ipoly_ros.recognition.observation.observation import observe
 from ipoly_ros.recognition.result import Candidate
-from ipoly_ros.recognition.scene.views import object_views
+from ipoly_ros.recognition.scene.views import MOSTLY, object_views
+from ipoly_ros.recognition.search import QUICK
 from ipoly_ros.recognition.search import search as search_view
 
 __all__ = ["PerceptionSettings", "extract_views"]
@@ -74,12 +75,14 @@ def _explained_views(
         if is_lone and known:
             return [whole]
         with suppress(InputError):
-            whole = FittedView.of(whole, found := search_view(library, observe(whole)))
+            if (found := search_view(library, observe(whole), QUICK)).explained:
+                return [FittedView.of(whole, found)]
             if found.fits[0].odds < 0:
                 return [whole]
         if is_lone:
             views = object_views(scene, library, known, may_search)
-            return views if len(views) > 1 or library.scenery else [whole]
+            is_most = len(views) == 1 and len(views[0].points) > MOSTLY * len(whole.points)
+            return [whole] if is_most else views
     return object_views(scene, library, known, may_search)
 
 

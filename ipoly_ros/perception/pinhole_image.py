@@ -71,7 +71,7 @@ def cropped(camera: Camera, rows: slice, columns: slice) -> Camera:
 def native_image(data: DepthImage | np.ndarray | None) -> PinholeImage | None:
     """Return a depth image, or an organised cloud that came from one, as it is. Otherwise None."""
     if isinstance(data, DepthImage):
-        return PinholeImage(data.depth, data.camera)
+        return PinholeImage(np.require(data.depth, requirements="W"), data.camera)
     if data is None or np.ndim(data) != 3 or min(np.shape(data)[:2]) < 8:
         return None
     height, width, _ = data.shape
