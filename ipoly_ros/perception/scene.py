@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
 
@@ -180,13 +179,6 @@ class Scene:
         """Return the sets of some parts that touch, whatever they stand on."""
         bodies = group([self.bodies[part] for part in parts], self.parts.gaps, False)
         return [body.parts for body in bodies if self._could_be_object(body)]
-
-    def surrounds(self, parts: list[int], points: np.ndarray) -> bool:
-        """Return whether most points are over the footprint of some parts, as a bin's load is."""
-        if self.support is None:
-            return False
-        outline = np.max([self.bodies[part].outline for part in parts], axis=0)
-        return bool(np.mean(replace(self.support, outline=outline).overhang(points) < 0) > 0.6)
 
     def cells_of(self, parts: list[int]) -> np.ndarray:
         """Return the cells of some parts."""

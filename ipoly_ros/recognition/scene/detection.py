@@ -51,7 +51,7 @@ REFERENCES = 300
 a third as many do."""
 
 SUSPECTS = 3
-MOST_FLUSH = 12
+MOST_FLUSH, FLUSH_SURE = 8, -2.5
 MOST_FAILURES = 7
 """A round gives up an expected model when this many of its proposals in a row fail verification,
 and all other models when this many of theirs have."""
@@ -105,20 +105,16 @@ class Detection:
     def settle(self) -> None:
         """Accept the doubtful claims that nothing surer has displaced.
 
-        A claim that failed only for surface that goes on flush with it is verified once more,
-        without what its neighbours explain.
+        One whose only fault is surface that goes on flush with it is accepted too, since a
+        neighbour may yet explain that. If none does, its result will say so.
         """
         explanation = self.explanation
-        flush = [claim for claim in self._flush if explanation.admits(claim.fits[0])]
-        flush = sorted(flush, key=lambda claim: claim.fits[0].odds)[:MOST_FLUSH]
-        others = [claim.fits[0] for claim in flush + self._doubtful]
-        for claim in flush:
-            if explanation.admits(fit := claim.fits[0]):
-                self._offer(
-                    explanation.regrown(claim.library, fit, explanation.apart_from(fit, others))
-                )
         for claim in sorted(self._doubtful, key=lambda each: each.fits[0].odds):
             if self._odds(claim) < LIKELY and explanation.admits(claim.fits[0]):
+                explanation.accept(claim)
+        for claim in sorted(self._flush, key=lambda each: each.fits[0].odds)[:MOST_FLUSH]:
+            fit = claim.fits[0]
+            if explanation.admits(fit) and explanation.without_overflow(fit).odds < FLUSH_SURE:
                 explanation.accept(claim)
         self._doubtful, self._flush = [], []
 
@@ -145,11 +141,9 @@ class Detection:
         """Accept a claim if it is sure, and keep it for later if it is likely."""
         if claim is None or not self.explanation.admits(claim.fits[0]):
             return False
-        if claim.fits[0].odds > LIKELY:
-            self._flush += [claim] * _only_overflows(claim.fits[0])
-            return False
         if self._odds(claim) > SURE:
-            self._doubtful.append(claim)
+            self._doubtful += [claim] * (claim.fits[0].odds < LIKELY)
+            self._flush += [claim] * _only_overflows(claim.fits[0])
             return False
         self.explanation.accept(claim)
         return True

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ipoly_ros.geometry.poses import invert, transform_points
@@ -85,16 +83,11 @@ class Explanation:
         finalists.verify(fit.model_id, fit.T_model_image)
         return finalists
 
-    def apart_from(self, fit: Fit, neighbours: Sequence[Fit]) -> np.ndarray:
-        """Return the free pixels, less those that other solids beside a fit would explain."""
-        allowed = self.is_free.copy()
-        for other in neighbours:
-            if other is not fit and not self._overlap(fit, other):
-                window, fitting = self._fitting(other)
-                allowed[window] &= ~fitting
-        window, fitting = self._fitting(fit)
-        allowed[window] |= fitting & self.is_free[window]
-        return allowed
+    def without_overflow(self, fit: Fit) -> Fit:
+        """Verify a fit on no more than the pixels that it explains."""
+        seen, window = fit.seen, fit.image.window
+        seen = seen.with_own((fit.kinds == FITS) & seen.own[window], window, seen.unclaimed)
+        return Fit(fit.model_id, fit.model, seen, fit.T_model_image)
 
     def admits(self, fit: Fit) -> bool:
         """Return whether a fit's pixels are still mostly free, and its solid clear of others."""
