@@ -43,4 +43,7 @@ def read_pixels(file: Path | BinaryIO) -> np.ndarray:
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)
         with Image.open(file, formats=["PNG", "TIFF"]) as image:
             check_counts(points=image.width * image.height)
-            return np.asarray(image)
+            # The Pillow of Ubuntu 22.04 widens a 16-bit PNG to 32 bits.
+            return np.asarray(
+                image, np.uint16 if (image.format, image.mode) == ("PNG", "I") else None
+            )

@@ -96,7 +96,7 @@ def test_the_first_change_carries_format_1_over_whole(tmp_path):
 def test_objects_of_one_geometry_keep_their_own_detail_scenery_and_grasps(tmp_path, caplog):
     store, wedge = LibraryStore(tmp_path), LibraryStore(SAVED).source("wedge")
     grasps = {"gripper": {"opening": 0.08}, "grasps": []}
-    store.add(enroll("plain", wedge), wedge)
+    store.add(plain := enroll("plain", wedge), wedge)
     store.add(enroll("stop", wedge, detail=0.002, scenery=True), wedge)
     store.set_grasps("stop", grasps)
     store.set_detail("stop", 0.003)
@@ -105,7 +105,7 @@ def test_objects_of_one_geometry_keep_their_own_detail_scenery_and_grasps(tmp_pa
         loaded = store.load()
         assert (loaded.names, loaded["plain"].stated_detail) == (("plain",), None)
         assert [(each.name, each.detail) for each in loaded.scenery] == [("stop", 0.003)]
-        assert loaded["plain"].detail < 0.002
+        assert loaded["plain"].detail == plain.detail != 0.003
         assert caplog.text.count("rebuilding") == rebuilt
         list(store.objects())[1].index_file.unlink()
     assert store.entries()["stop"].grasps == grasps
