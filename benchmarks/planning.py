@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import planning_plots
-from benchmarks.data import ycb_library, ycb_meshes
+from benchmarks.data import library_of, ycb_library, ycb_meshes
 from benchmarks.planning_local import PROBE_BUDGET, narrow_run, probe_run, probe_to_end, sphere_run
 from benchmarks.planning_parts import families
 from benchmarks.planning_tracks import following, real_sequences
@@ -29,8 +29,9 @@ SPHERE_TRIALS = 20
 
 
 def on_a_table(args: argparse.Namespace) -> Iterator[str]:
-    """Every public mesh, resting on a table, with the default stop rule."""
-    meshes, library = ycb_meshes(args.data), ycb_library(args.data)
+    """The public meshes, each resting on a table, with the default stop rule."""
+    meshes = dict(list(ycb_meshes(args.data).items())[:: args.every])
+    library = library_of(meshes)
 
     def run(planner: str, name: str, seed: int):
         planner, standoff = AT_FIXED_DISTANCES.get(planner, (planner, 0.0))
@@ -41,7 +42,7 @@ def on_a_table(args: argparse.Namespace) -> Iterator[str]:
     yield from table(outcomes, BASELINES, travel=True)
     yield from _failures(outcomes)
     planning_plots.uncertainty(
-        outcomes, "78 objects on a table", args.images / "planning-table.png"
+        outcomes, f"{len(meshes)} objects on a table", args.images / "planning-table.png"
     )
 
 
@@ -157,6 +158,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds meshes/")
     parser.add_argument("--case", choices=CASES, action="append", help="(default: all)")
     parser.add_argument("--repeats", type=int, default=2, help="trials for each object")
+    parser.add_argument("--every", type=int, default=1, help="`table` takes every nth mesh")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--images", type=Path, default=Path("docs/images"), help="for the plots")
     args = parser.parse_args()

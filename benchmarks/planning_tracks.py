@@ -21,7 +21,7 @@ from ipoly_ros.simulation.stage import demo_library, random_poses
 from ipoly_ros.tracking.track import Track
 
 SEQUENCES = ("desk_d435", "clutter_kinect")
-FOLLOWED, FRAMES = 6, 40
+FOLLOWED, FRAMES = 6, 16
 
 
 def real_sequences(args: argparse.Namespace) -> Iterator[str]:
