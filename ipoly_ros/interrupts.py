@@ -39,7 +39,8 @@ class Interrupts:
         was_raised, self.deferred = self.received and not self.deferred, True
         sys.unraisablehook = self._hook
         for number, handler in self._handlers.items():
-            signal.signal(number, signal.SIG_IGN if self.received else handler)
+            if signal.getsignal(number) == self._on_signal:  # An inner context may be ignoring it.
+                signal.signal(number, signal.SIG_IGN if self.received else handler)
         if was_raised:
             raise KeyboardInterrupt from None
 

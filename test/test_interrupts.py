@@ -22,7 +22,7 @@ def in_a_call_from_c(number):
     ctypes.CFUNCTYPE(None, ctypes.c_int)(plainly)(number)
 
 try:
-    with Interrupts():
+    with Interrupts(), Interrupts():
         try:
             globals()[sys.argv[1]](getattr(signal, sys.argv[2]))
             time.sleep(600)
@@ -42,3 +42,16 @@ def test_the_work_ends_quietly_and_cleans_up(way, name):
     command = [sys.executable, "-c", PROGRAM, way, name]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (done.stdout, done.stderr) == ("cleaned up\ninterrupted\n", "")
+
+
+def test_a_second_signal_after_a_deferred_one_is_ignored():
+    program = """
+import signal
+from ipoly_ros.interrupts import Interrupts
+with Interrupts(), Interrupts() as inner:
+    inner.deferred = True
+    signal.raise_signal(signal.SIGINT)
+signal.raise_signal(signal.SIGTERM)
+print(inner.received)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "2\n"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 import sys
 from functools import partial
@@ -11,6 +13,7 @@ from ipoly_ros.interrupts import Interrupts
 
 def start(name: str) -> int:
     """Import and run a node. The imports take a second, and may be interrupted like the rest."""
+    atexit.register(gc.freeze)  # Spares the interpreter a last search of numba's many objects.
     try:
         with Interrupts():
             return importlib.import_module(f"ipoly_ros.nodes.{name}.node").main()
