@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ipoly_ros.errors import InputError
-from ipoly_ros.geometry.poses import invert, look_at, make_pose
+from ipoly_ros.geometry.poses import invert, look_at, make_pose, rotation_angle
 from ipoly_ros.geometry.sensor import POSE_ERROR
 from ipoly_ros.geometry.twists import adjoints, to_twists
 from ipoly_ros.geometry.view import View
@@ -23,6 +23,9 @@ from ipoly_ros.recognition.result import Result
 
 MOUNT_ERROR = 0.05
 """What is assumed of the mount (m, or its angle times `LEVER`): so little that the views decide."""
+
+SAME_WAY = 2 * MOUNT_ERROR / LEVER
+"""Two views through such a mount may turn a part by this much (rad)."""
 
 OPEN = 0.005
 """A mount that is less sure than this is no calibration."""
@@ -78,13 +81,15 @@ class Survey:
         stops = still if len(still) >= 2 * FEWEST_VIEWS else stops
         stops = stops[:: len(stops) // (MOST_VIEWS + 1) + 1]
         parts = self._parts(stops)
-        if (most := max((len(part.fits) for part in parts), default=0)) < FEWEST_VIEWS:
+        if not parts:
             raise InputError(
                 f"calibration needs one part recognised from {FEWEST_VIEWS} camera poses or more; "
-                f"there are {len(self.stops)} poses, and the best part was seen from {most}"
+                f"there are {len(self.stops)} poses, and {len(stops)} show an enrolled part"
             )
         targets = [*parts, *_table(stops, parts[0].T_world_model[:3, 3])]
         mount, _ = estimate_mount(targets, POSE_ERROR, np.array([MOUNT_ERROR / POSE_ERROR]))
+        # A camera's bias repeats in every view, so their errors are not taken to average out.
+        mount = replace(mount, covariance=mount.covariance * mount.views)
         shift, turn = mount.deviations
         if max(shift, turn * LEVER) > OPEN:
             raise InputError(
@@ -94,7 +99,10 @@ class Survey:
         return mount
 
     def _parts(self, stops: list[Stop]) -> list[Target]:
-        """Give each fit to the nearest part of its label. Only a `recognized` one founds a part."""
+        """Group the fits that put one model in one pose.
+
+        A part that several views fit the same wrong way round is as fixed a frame as any.
+        """
         targets: list[Target] = []
         seen = [each for stop in stops for each in stop.results]
         for result, fit in sorted(seen, key=lambda each: each[0].state != "recognized"):
@@ -103,15 +111,19 @@ class Survey:
             if min(distances, default=np.inf) < model.size / 2 + MOUNT_ERROR:
                 nearest = targets.pop(int(np.argmin(distances)))
                 targets.append(nearest._replace(fits=[*nearest.fits, fit]))
-            elif result.state == "recognized":
+            else:
                 targets.append(Target(model, pose, [fit]))
-        return [target for target in targets if len(target.fits) > 1]
+        return [target for target in targets if len(target.fits) >= FEWEST_VIEWS]
 
 
 def _distance(target: Target, model: Model, pose: np.ndarray, fit: Sighting) -> float:
     """Return how far a part is from a target, which takes only one fit from each view."""
     is_taken = any(np.array_equal(each.T_world_sensor, fit.T_world_sensor) for each in target.fits)
     if target.model is not model or is_taken:
+        return np.inf
+    T_model_world = make_pose(None, -model.centre) @ invert(pose)
+    wanted = invert(target.T_world_model)
+    if rotation_angle(model.symmetry.nearest(T_model_world[None], wanted)[0], wanted) > SAME_WAY:
         return np.inf
     return float(np.linalg.norm((pose - target.T_world_model) @ (*model.centre, 1)))
 
