@@ -76,7 +76,7 @@ class ActiveRun:
             self.restart(self.session, goal.settings)
         self._goal = goal
         if self._trigger is None:
-            self._synchroniser.wanted_after = self._node.get_clock().now().nanoseconds
+            self._synchroniser.wanted_after = goal.stamp
         self._poll_trigger()
 
     def end(self, goal: Goal) -> None:

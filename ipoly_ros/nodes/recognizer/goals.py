@@ -29,12 +29,14 @@ class Goal:
 
     Attributes:
         settings: The node's, within the goal's region.
+        stamp: When it came, before its client heard so. It takes no frame that is older.
         frames: How many it has had.
         outcome: Set once, to whether it succeeded and the objects.
     """
 
     settings: RecognizerSettings
     outcome: Future
+    stamp: int
     frames: int = 0
     began: float = field(default_factory=time.monotonic)
 
@@ -91,16 +93,17 @@ class GoalServer:
 
     def _on_request(self, request: ObjectRecognition.Goal) -> GoalResponse:
         try:
-            self._accepted = _within_region(self._settings(), request)
+            now = self._node.get_clock().now().nanoseconds
+            settings = _within_region(self._settings(), request)
         except IpolyError as error:
             self._node.get_logger().warning(f"Rejected a goal: {error}")
             return GoalResponse.REJECT
+        self._accepted = Goal(settings, Future(executor=self._node.executor), now)
         return GoalResponse.ACCEPT
 
     def _on_accepted(self, handle: ServerGoalHandle) -> None:
-        goal = Goal(self._accepted, Future(executor=self._node.executor))
-        self._goals[bytes(handle.goal_id.uuid)] = goal
-        self._begin(goal)
+        self._goals[bytes(handle.goal_id.uuid)] = self._accepted
+        self._begin(self._accepted)
         handle.execute()
 
     def _on_cancel(self, handle: ServerGoalHandle) -> CancelResponse:

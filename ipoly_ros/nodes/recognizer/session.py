@@ -76,7 +76,9 @@ class Session:
         before, status = self.loop.status, self.loop.update(frame)
         if self._is_resumed and self.loop.has_data:
             self._is_resumed = False
-            if not self.is_fixed and (not status.done or any(t.missed for t in status.tracks)):
+            if self.is_fixed:
+                self.record = Record()
+            elif not status.done or any(track.missed for track in status.tracks):
                 self.restart(self._settings)
                 status = self.loop.update(frame)
         self.record.add(frame, is_news=status is not before)
