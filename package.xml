@@ -4,7 +4,7 @@
   <name>ipoly_ros</name>
   <version>0.2.0</version>
   <description>
-    Active sensing with implicit polynomials: recognises objects and their poses from a range
+    Active sensing: recognises objects and their poses from a range
     sensor, says how sure it is, and chooses where to look next.
   </description>
   <maintainer email="maintainers@example.com">The ipoly_ros maintainers</maintainer>

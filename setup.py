@@ -18,7 +18,7 @@ def shared(folder: str) -> tuple[str, list[str]]:
 setup(
     name=NAME,
     version="0.2.0",
-    description="Active recognition and pose estimation with implicit polynomials, for ROS 2",
+    description="Recognition, pose estimation and next-view planning from depth and CAD, for ROS 2",
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[f"{NAME}*"]),

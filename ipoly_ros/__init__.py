@@ -1,4 +1,4 @@
-"""Active sensing with implicit polynomials: what an object is, where it is, where to look next.
+"""Active sensing: what an object is, where it is, and where to look next.
 
 The names here are imported on first use, so that the command line starts at once.
 """

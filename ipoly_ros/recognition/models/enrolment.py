@@ -31,7 +31,7 @@ from ipoly_ros.recognition.observation.observation import observe
 from ipoly_ros.recognition.proposals.index import Seeds, build_templates
 from ipoly_ros.recognition.registration.levels import FINE, fit
 
-INDEX_VERSION = 7
+INDEX_VERSION = 8
 """Rises whenever a model's arrays change their meaning, so that stored ones are rebuilt."""
 
 CAD_DETAIL = 0.0005

@@ -18,9 +18,10 @@ CREASE = np.radians(31.0)
 A circle of twelve facets is still a circle."""
 
 COPLANAR = np.radians(0.01)
+LARGE_TRIANGLE = 0.02
 CAD_SHARE = 0.2
-"""In CAD, at least this share of the area is triangles with an exactly coplanar neighbour. Scans
-stay under a third of it."""
+"""In CAD, at least this share of the area is triangles that have an exactly coplanar neighbour, or
+that are each a large share of it. Scans stay under a third of this."""
 
 FEWEST_FACETS = 12
 SAMPLING_VIEWS = 30
@@ -68,7 +69,9 @@ class Solid:
         """Return whether the mesh was designed, and not scanned."""
         _, bends, faces = self._edges()
         areas = np.linalg.norm(self.mesh.area_vectors(), axis=1)
-        return bool(areas[np.unique(faces[bends < COPLANAR])].sum() > CAD_SHARE * areas.sum())
+        is_flat = areas > LARGE_TRIANGLE * areas.sum()
+        is_flat[faces[bends < COPLANAR]] = True
+        return bool(areas[is_flat].sum() > CAD_SHARE * areas.sum())
 
     def faceting(self) -> float:
         """Return how far the facets of the coarsest curved face lie from it."""

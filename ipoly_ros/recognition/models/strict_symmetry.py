@@ -43,8 +43,8 @@ class NearSymmetry(NamedTuple):
     """The motions that lay a part nearly on itself, and where they fail to.
 
     Attributes:
-        near_poses: The motions (n, 4, 4), the identity first, less their symmetric equivalents.
-            Turns about an axis are sampled in steps of a few times the detail.
+        near_poses: The motions (n, 4, 4), less their symmetric equivalents: the identity, then the
+            subtlest. Turns about an axis are sampled in steps of a few times the detail.
         marks: Points of the surface that one of the motions takes off it.
         voids: Points off the surface that one of the motions takes onto it, as over a hole, and
             their distance from it (m, 4).
@@ -209,9 +209,9 @@ class _Part:
                 group, error = grown_group(group, pose, SAME_ANGLE, LARGEST_GROUP, checked)
                 missed += [pose] * (error == np.inf)
         symmetry = Symmetry(np.array(group), np.empty((0, 3)), np.zeros(3), 0.0)
+        missed.sort(key=lambda pose: np.count_nonzero(self._off(pose, self.samples[::8])))
         products = [pose @ member for pose in missed for member in group[:MOST_TESTED]]
         near = np.concatenate([[np.eye(4), *products], family])
-        missed.sort(key=lambda pose: np.count_nonzero(self._off(pose, self.samples[::8])))
         telling = _reduced(symmetry, np.array([np.eye(4), *missed]), self.size, 0.1)[1:]
         return symmetry, self.near_symmetry(
             symmetry, near, [*trials, *_most_telling(list(telling))]

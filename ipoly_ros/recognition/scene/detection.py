@@ -73,7 +73,6 @@ class Detection:
         self._doubtful: list[Finalists] = []
         self._flush: list[Finalists] = []
         self._sought: list[Finalists | None] = []
-        self._copies: dict[Model, int] = {}
         self._failed: dict[str, list[np.ndarray]] = {}
 
     def follow(self, known: Sequence[Candidate]) -> None:
@@ -184,7 +183,7 @@ class Detection:
         if not any(self.free_share(c) > 1 - WHOLE for c in [self.scene.raised, *self._cells]):
             return
         proposer = Proposer(self.explanation, *library.extremes[1:])
-        patches, copies = proposer.open_patches(), self._copies
+        patches, copies = proposer.open_patches(), dict[Model, int]()
         for number in range(rounds):
             before, proposals = len(self.explanation.claims), []
             for patch in islice(patches, PATCHES_A_ROUND):
@@ -239,4 +238,4 @@ class Detection:
 def _only_overflows(fit: Fit) -> bool:
     """Return whether a fit is mostly in sight, and its one fault is surface that it lacks."""
     through, lacking = fit.squares[[SEEN_THROUGH, UNEXPLAINED], 2] / fit.seen.area
-    return bool(through < 0.01 < 5 * lacking and fit.visible > 0.6)
+    return bool(through < 0.01 < 5 * lacking and fit.contradicted < 0.5 and fit.visible > 0.6)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ipoly_ros.recognition.models.library import Library
+from ipoly_ros.recognition.models.model import Model
 from ipoly_ros.recognition.observation.object_image import ObjectImage
 from ipoly_ros.recognition.verification.fit import Fit
 from ipoly_ros.recognition.verification.near_poses import likely_motions
@@ -19,7 +20,7 @@ OUT_OF_REACH = 14.0
 SAME_POSE = 0.02
 """Poses that move no point by this share of the model's size are the same."""
 
-MOST_MOTIONS, ENOUGH_ALIVE = 6, 3
+MOST_MOTIONS, ENOUGH_ALIVE, SUBTLE = 6, 3, 8
 
 NEARLY_RIGHT = 0.1
 """A fit whose contradicted pixels are under this share may be one near-symmetry from the truth."""
@@ -33,6 +34,7 @@ class Finalists:
         self.fits: list[Fit] = []
         self.costs = np.empty(0)
         self._tried: dict[int, np.ndarray] = {}
+        self._verified: dict[int, list[np.ndarray]] = {}
 
     @property
     def explained(self) -> bool:
@@ -66,7 +68,24 @@ class Finalists:
                 self._keep(Fit(start.model_id, start.model, self.seen, pose))
         if not self.explained and start not in self.fits:
             self._keep(start)
+        self._add_subtle_rivals(start.model)
         self._note(start.model_id, start.model.near_symmetry.near_poses @ start.T_model_image)
+
+    def _add_subtle_rivals(self, model: Model) -> None:
+        """Verify the poses that differ least from a plausible leader, unless probes refute them.
+
+        Where small features hardly show, all turns tie, and the best few may leave these out.
+        """
+        leader = self.fits[0]
+        if leader.model is not model or len(model.near_symmetry.near_poses) <= MOST_MOTIONS:
+            return
+        for motion, shortfall in zip(*likely_motions([leader], SUBTLE, SUBTLE), strict=True):
+            pose = motion @ leader.T_model_image
+            verified = np.array(self._verified[leader.model_id])
+            is_new = model.displacement(verified, pose).min() > SAME_POSE * model.size
+            is_alone = np.count_nonzero(self.costs < CLEARLY) == 1
+            if is_new and is_alone and shortfall < 1.5 and leader.odds < 0:
+                self._keep(Fit(leader.model_id, model, self.seen, pose))
 
     def _needs_more(self, start: Fit, shortfall: float) -> bool:
         """Seek rivals of a good fit that the probes leave alive, or the cure of a small fault."""
@@ -85,6 +104,7 @@ class Finalists:
     def _keep(self, fit: Fit) -> None:
         """Weigh a fit against the others. Of two at the same pose, the better stays."""
         fits = [*self.fits, fit]
+        self._verified.setdefault(fit.model_id, []).append(fit.T_model_image)
         costs = relative_costs(fits)
         for number, other in enumerate(self.fits):
             if other.model is fit.model:

@@ -22,16 +22,19 @@ APART = 10.0
 """Turns that move the part's rim by less than this many details lead to the same fit."""
 
 
-def likely_motions(fits: Sequence[Fit], count: int) -> tuple[np.ndarray, np.ndarray]:
+def likely_motions(
+    fits: Sequence[Fit], count: int, among: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the near-symmetries that fit best, and how far each falls short, in margins.
 
     The fits are of one model at one pose, each in a view of its own.
+    `among` leaves only the first so many near-symmetries, which are the subtlest.
     """
     model = fits[0].model
     motions, marks, voids = model.near_symmetry
     if len(motions) == 1:
         return np.eye(4)[None], np.zeros(1)
-    motions = motions.astype(float)
+    motions = motions[:among].astype(float)
     scores = (
         np.arange(len(motions)) * 0.618034 % 1.0 * -10 * BORNE_OUT
     )  # Spreads the choice among ties.
