@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from ipoly_ros.geometry.poses import invert, transform_points
@@ -22,6 +24,9 @@ MOST_SEEN_THROUGH = 0.25
 
 HOPELESS = 3.5
 """Log-odds of a stranger, on the pixels that fit best, from which no mask will recover."""
+
+SAME_MASK = 0.04
+"""A mask that changes by less than this share of itself, in slivers only, needs no new fit."""
 
 OVERFLOW_REACH = 0.07
 """Surface that continues a face is the object's up to this share of its size from the model."""
@@ -59,6 +64,7 @@ class Explanation:
             return None
         floor = ground.floor @ invert(ground.image.T_sensor_image)
         seen = ObjectImage.cut_from(ground.image, rows, columns, floor)
+        seen = replace(seen, unclaimed=self.is_free[seen.source].copy())
         rough = Fit(model_id, model, seen, T_model_image)
         if rough.squares[SEEN_THROUGH, 1] > MOST_SEEN_THROUGH * seen.area:
             return None
@@ -78,9 +84,17 @@ class Explanation:
         if np.count_nonzero(fitting) < FEWEST_PIXELS:
             return None
         reach = round(OVERFLOW_REACH * fit.model.size / seen.pixel) + 4
-        seen = seen.with_own(fitting | fit.overflow(fitting, allowed, reach), window, unclaimed)
-        finalists = Finalists(library, seen)
-        finalists.verify(fit.model_id, fit.T_model_image)
+        own, had = fitting | fit.overflow(fitting, allowed, reach), seen.own[window]
+        changed = (own != had) & (fit.kinds != FITS)
+        is_sliver = not (
+            changed[1:, 1:] & changed[1:, :-1] & changed[:-1, 1:] & changed[:-1, :-1]
+        ).any()
+        if not (is_sliver and np.count_nonzero(own != had) < SAME_MASK * seen.area):
+            fit = Fit(
+                fit.model_id, fit.model, seen.with_own(own, window, unclaimed), fit.T_model_image
+            )
+        finalists = Finalists(library, fit.seen)
+        finalists.add(fit)
         return finalists
 
     def without_overflow(self, fit: Fit) -> Fit:
@@ -121,7 +135,7 @@ class Explanation:
     def _has_outgrown(self, fit: Fit) -> bool:
         """Return whether a fit explains many unclaimed pixels that its mask lacks."""
         beyond = (fit.seen.unclaimed & ~fit.seen.own)[fit.image.window] & (fit.kinds == FITS)
-        return bool(np.count_nonzero(beyond) > 0.04 * fit.seen.area)
+        return bool(np.count_nonzero(beyond) > SAME_MASK * fit.seen.area)
 
     def _overlap(self, first: Fit, second: Fit) -> bool:
         motion = first.T_model_image @ invert(second.T_model_image)
