@@ -50,6 +50,10 @@ REAL_SCENES = real.USUAL + real.APART
 SHOWN_SHARE = 4.0
 """A near miss of a designed part, where a scanner shows the difference, counts this much more."""
 
+BLURRED_SHARE = 0.6
+"""Many simulated strangers are within such a camera's errors of a model, and few real ones are."""
+
+SHARP = 0.7
 REAL_SHARE = 3.0
 VIEWS_A_BIN, VIEWS_A_TRAY = 60, 40
 NETWORKS = 4
@@ -66,6 +70,7 @@ class Record:
         differences: Of each finalist from the best.
         right: Which finalists are right.
         is_crisp: Whether the model is exact and the sensor sharp.
+        sharpness: The best fit's.
     """
 
     source: str
@@ -75,11 +80,12 @@ class Record:
     differences: np.ndarray
     right: np.ndarray
     is_crisp: bool = False
+    sharpness: float = 1.0
 
 
 def record_of(fits: Sequence[Fit], trial: Trial) -> Record:
     """A pose that a blurred view leaves imprecise is no wrong model, and is no right one either."""
-    best, pose, is_sharp = fits[0], trial.T_sensor_model, fits[0].sharpness > 0.7
+    best, pose, is_sharp = fits[0], trial.T_sensor_model, fits[0].sharpness > SHARP
     limit = max(0.001 if is_sharp else 0.003, 2 * best.seen.noise.white)
     own = [trial.source == "own" and fit.model.name == trial.name for fit in fits]
     strict = None if trial.sensor in REAL_SCENES else limit
@@ -93,14 +99,9 @@ def record_of(fits: Sequence[Fit], trial: Trial) -> Record:
     ):
         wrong = None
     apart = np.array([rivals.differences(fit, best) for fit in fits])
+    is_crisp = is_sharp and best.model.exact
     return Record(
-        trial.source,
-        trial.sensor,
-        best.features,
-        wrong,
-        apart,
-        right,
-        is_sharp and best.model.exact,
+        trial.source, trial.sensor, best.features, wrong, apart, right, is_crisp, best.sharpness
     )
 
 
@@ -157,17 +158,27 @@ def starting_weights() -> Weights:
     return Weights(network, np.full(rivals.DIFFERENCES, 0.4))
 
 
+def _share(record: Record) -> float:
+    """Return what a record counts for.
+
+    A camera that smears edges cannot refuse a near miss. To ask that of it would only leave it
+    unsure of every true object, so those count for nothing.
+    """
+    share, is_blurred = SHARES[record.source], record.sharpness < SHARP
+    if record.source == "near miss":
+        return share * (SHOWN_SHARE if record.is_crisp else not is_blurred)
+    if record.sensor in REAL_SCENES:
+        return share * (1 if record.source == "ghost" else REAL_SHARE)
+    return share * (
+        BLURRED_SHARE if is_blurred and record.wrong and record.source != "ghost" else 1
+    )
+
+
 def open_set_network(records: list[Record]) -> Network:
     """Return the mean of a few networks, each fitted to its own resampling of the views."""
     records = [each for each in records if each.wrong is not None]
     features, wrong = np.array([r.features for r in records]), np.array([r.wrong for r in records])
-    shares = np.array([SHARES[each.source] for each in records])
-    shares *= [
-        SHOWN_SHARE if each.source == "near miss" and each.is_crisp else 1 for each in records
-    ]
-    shares *= [
-        REAL_SHARE if r.sensor in REAL_SCENES and r.source != "ghost" else 1 for r in records
-    ]
+    shares = np.array([_share(each) for each in records])
     low, high = np.quantile(features, [0.0005, 0.9995], axis=0)
     networks = []
     for seed in range(NETWORKS):

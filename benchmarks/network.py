@@ -10,10 +10,10 @@ from ipoly_ros.recognition.verification.fit import FAULTS
 from ipoly_ros.recognition.verification.weights import Network
 
 UNITS = 16
-RIDGE = 10.0
+RIDGE = 20.0
 """The penalty on the squares of the inner weights, beside the sum of all samples' surprise."""
 
-OUTER_RIDGE = 0.1 * RIDGE
+OUTER_RIDGE = 0.015 * RIDGE
 
 
 def surprise(log_odds: np.ndarray, truth: np.ndarray) -> np.ndarray:

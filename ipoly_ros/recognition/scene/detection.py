@@ -27,7 +27,7 @@ from ipoly_ros.recognition.result import Candidate
 from ipoly_ros.recognition.scene.candidates import LEAST_SUPPORT, Proposal, Proposer
 from ipoly_ros.recognition.scene.explanation import Explanation
 from ipoly_ros.recognition.search import QUICK, search
-from ipoly_ros.recognition.verification.finalists import Finalists
+from ipoly_ros.recognition.verification.finalists import NEARLY_RIGHT, Finalists
 from ipoly_ros.recognition.verification.fit import Fit
 from ipoly_ros.recognition.verification.residual_image import FITS, SEEN_THROUGH, UNEXPLAINED
 
@@ -144,8 +144,19 @@ class Detection:
             self._doubtful += [claim] * (claim.fits[0].odds < LIKELY)
             self._flush += [claim] * _only_overflows(claim.fits[0])
             return False
+        if self._is_a_feature(claim.fits[0]):
+            return False
         self.explanation.accept(claim)
         return True
+
+    def _is_a_feature(self, fit: Fit) -> bool:
+        """A flange's hub is no ring, even if the flange has a fault and the ring has none."""
+        open_claims = (*self._doubtful, *self._flush, *self.pieces.values())
+        nearly = (c.fits[0] for c in open_claims if c.fits[0].contradicted < NEARLY_RIGHT / 2)
+        explanation = self.explanation
+        return any(
+            explanation.is_part_of(fit, each) and explanation.admits(each) for each in nearly
+        )
 
     def _search_pieces(self) -> None:
         """Objects that stand apart need no more than the search of a single view."""
@@ -161,8 +172,9 @@ class Detection:
             floor = ground.floor @ invert(ground.image.T_sensor_image)
             with suppress(InputError):
                 seen = ObjectImage.cut_from(ground.image, rows, columns, floor)
-                found = self.pieces[number] = search(self.library, observe(view, seen), QUICK)
-                self._offer_piece(found)
+                self.pieces[number] = search(self.library, observe(view, seen), QUICK)
+        for found in sorted(self.pieces.values(), key=lambda each: -each.fits[0].squares[FITS, 0]):
+            self._offer_piece(found)
 
     def _offer_piece(self, found: Finalists) -> None:
         """The piece may be more than one object, or only a part of one."""

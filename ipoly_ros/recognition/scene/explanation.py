@@ -25,6 +25,7 @@ MOST_SEEN_THROUGH = 0.25
 HOPELESS = 3.5
 """Log-odds of a stranger, on the pixels that fit best, from which no mask will recover."""
 
+LARGER = 1.5
 SAME_MASK = 0.04
 """A mask that changes by less than this share of itself, in slivers only, needs no new fit."""
 
@@ -102,6 +103,15 @@ class Explanation:
         seen, window = fit.seen, fit.image.window
         seen = seen.with_own((fit.kinds == FITS) & seen.own[window], window, seen.unclaimed)
         return Fit(fit.model_id, fit.model, seen, fit.T_model_image)
+
+    def is_part_of(self, fit: Fit, larger: Fit) -> bool:
+        """Return whether another fit explains most of one's pixels too, and many more."""
+        (window, fitting), (around, others) = self._fitting(fit), self._fitting(larger)
+        if np.count_nonzero(others) < LARGER * np.count_nonzero(fitting):
+            return False
+        explained = np.zeros_like(self.is_free)
+        explained[around] = others
+        return bool(explained[window][fitting].mean() > 0.7)
 
     def admits(self, fit: Fit) -> bool:
         """Return whether a fit's pixels are still mostly free, and its solid clear of others."""

@@ -33,7 +33,7 @@ OUTLIER = 4.0
 
 FEW_PIXELS = 3
 
-FEATURES, FAULTS = 55, 35
+FEATURES, FAULTS = 53, 35
 """How many features a fit has, and how many, from the first on, can only speak against it."""
 
 FACETS = 4e-4
@@ -187,8 +187,6 @@ class Fit:
             scale / seen.pixel,
             seen.noise.white / seen.pixel + 0.03,
             seen.noise.smooth / least + 0.2,
-            seen.noise.rounding / least + 1,
-            seen.pixel / seen.distance,
             seen.measured_around + 0.1,
             1 + model.exact,
             1 + (model.tolerance > 0),
