@@ -23,7 +23,7 @@ from ipoly_ros.recognition.verification.finalists import (
 )
 from ipoly_ros.recognition.verification.fit import Fit
 from ipoly_ros.recognition.verification.near_poses import likely_motions
-from ipoly_ros.recognition.verification.open_set import unknown_probability
+from ipoly_ros.recognition.verification.open_set import is_sharp, unknown_probability, view_odds
 from ipoly_ros.recognition.verification.rivals import relative_costs
 
 MOST_VIEWS = 12
@@ -79,8 +79,8 @@ class Fusion:
         """The probability that the object is a stranger, rather than the best hypothesis."""
         best = int(np.argmin(self.costs))
         fits = self.hypotheses[best]
-        odds = np.where(self.fused.strays[best], np.inf, [each.odds for each in fits])
-        return unknown_probability(odds, np.array([each.sharpness for each in fits]), self.weights)
+        odds = np.where(self.fused.strays[best], np.inf, [view_odds(each) for each in fits])
+        return unknown_probability(odds, np.array([is_sharp(each) for each in fits]), self.weights)
 
     @cached_property
     def fused(self) -> Fused:

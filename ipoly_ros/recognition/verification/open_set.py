@@ -7,7 +7,18 @@ and all share the errors of the sensor and of the model, so that they are not in
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
+
+from ipoly_ros.recognition.registration.dense import least_scale
+from ipoly_ros.recognition.verification.fit import Fit
+from ipoly_ros.recognition.verification.residual_image import (
+    BESIDE,
+    BLANK,
+    SEEN_THROUGH,
+    UNEXPLAINED,
+)
 
 PRIOR = np.log(0.15 / 0.85)
 """The log-odds of a stranger among the views that the network was fitted to."""
@@ -24,6 +35,46 @@ SHARED = 0.4
 CORRUPT = (5.0, 14.0)
 """The most log-likelihood that one view of several holds against a model, if its sensor smears
 edges and if it does not: beyond that, it is more likely a corrupt view of the true object."""
+
+
+FLAWLESS = -1.0
+"""A view that contradicts nothing may show too little to be sure, but is no sign of a stranger."""
+
+SHORT_ALL_ROUND = 0.22
+"""A cut-out that ends short of the model along this share of its outline is as likely to be the
+model's next smaller size. A shadow takes less of the outline, and a narrow view more of the area."""
+
+
+def is_sharp(fit: Fit) -> float:
+    """Return how sharp the sensor is. A stranger's residuals look like blur; its noise does not."""
+    noise = fit.seen.noise
+    return 1.0 if noise.white and not (noise.smooth or noise.rounding) else fit.sharpness
+
+
+def view_odds(fit: Fit) -> float:
+    """Return one view's log-odds of a stranger: the network's, and those of two kinds of near
+    miss that are too rare among its examples for it to be sure of them."""
+    squares, seen, odds = fit.squares, fit.seen, fit.odds
+    is_noise = fit.registration.scale < 1.5 * least_scale(seen)
+    if is_noise and not squares[[SEEN_THROUGH, UNEXPLAINED, BESIDE], 1].any():
+        odds = min(odds, FLAWLESS)
+    patches = squares[[SEEN_THROUGH, UNEXPLAINED], 2].sum()
+    if patches and fit.model.exact and fit.sharpness > 0.9:
+        odds = np.logaddexp(odds, math.log(NEAR_MISS) + 2 * math.log1p(patches))
+    is_cut_out = seen.measured_around < 0.02 and is_sharp(fit) == 1.0
+    if is_cut_out and 0 < squares[BLANK, 2] < 0.5 * seen.area:
+        odds = np.logaddexp(odds, 6 * math.log(_outline_on_blank(fit) / SHORT_ALL_ROUND + 1e-9))
+    return float(odds)
+
+
+def _outline_on_blank(fit: Fit) -> float:
+    """Return the share of the object's outline beyond which a face of the model gave no return."""
+    own, blank, outline, short = fit.seen.own[fit.image.window], fit.kinds == BLANK, 1, 0
+    for axis, shift in ((0, 1), (0, -1), (1, 1), (1, -1)):
+        beyond = np.roll(own, shift, axis) & ~own
+        outline += int(np.count_nonzero(beyond))
+        short += int(np.count_nonzero(beyond & blank))
+    return short / outline
 
 
 def unknown_probability(odds: np.ndarray, sharpness: np.ndarray, weights: np.ndarray) -> float:
