@@ -42,7 +42,7 @@ FLAWLESS = -1.0
 
 SHORT_ALL_ROUND = 0.22
 """A cut-out that ends short of the model along this share of its outline is as likely to be the
-model's next smaller size. A shadow takes less of the outline, and a narrow view more of the area."""
+model's next smaller size. A shadow takes less of the outline, a narrow view more of the area."""
 
 
 def is_sharp(fit: Fit) -> float:
