@@ -16,6 +16,8 @@ from ipoly_ros.tracking.track import Sighting, Track
 
 MODEL_SLACK, GUESS_SLACK = 0.25, 1.2
 """How far a posed model, and a guessed far side, may be from the truth, in the object's radii."""
+NAMED = 0.9
+"""An object with this probability is known well enough to be told from its neighbour."""
 
 
 def loose_costs(strays: Sequence[Sighting], tracks: Sequence[Track]) -> np.ndarray:
@@ -46,9 +48,9 @@ def may_be_one(track: Track, new: Track) -> bool:
 
 
 def held_several(track: Track, begun: Sequence[Track]) -> bool:
-    """Return whether a doubtful track holds surface that a newly recognised object explains."""
+    """Return whether a doubtful track holds surface that a newly named object explains."""
     points = thinned(track.points, SAMPLE)
-    sure = (new for new in begun if new.is_recognised and not track.is_recognised)
+    sure = (new for new in begun if new.result.probability > NAMED and not track.is_recognised)
     return any(np.mean(new.gaps(points) < new.noise) > 1 - MOST for new in sure)
 
 
