@@ -79,11 +79,18 @@ def _explained_views(
                 return [FittedView.of(whole, found)]
             if found.fits[0].odds < 0:
                 return [whole]
+        if is_lone and _is_flat(whole, scene.settings.min_height):
+            return [whole]
         if is_lone:
             views = object_views(scene, library, known, may_search)
             is_most = len(views) == 1 and len(views[0].points) > MOSTLY * len(whole.points)
             return [whole] if is_most else views
     return object_views(scene, library, known, may_search)
+
+
+def _is_flat(view: View, within: float) -> bool:
+    """A flat sheet shows no border between objects, so any flat faces could tile it."""
+    return bool(np.linalg.eigvalsh(np.cov(view.points.T))[0] < (within / 2) ** 2)
 
 
 def _masks(frame: Frame, most: int) -> list[np.ndarray]:
