@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ipoly_ros.errors import SettingsError
 from ipoly_ros.settings import SettingsGroup, setting
@@ -125,3 +125,7 @@ class StopSettings(SettingsGroup):
     def asks_what_views_can_give(self) -> bool:
         """Whether a shape is good enough once no allowed view would add to it."""
         return self.rule == "confidence" or (self.rule == "both" and self.variance == BY_SIZE)
+
+    def in_force(self) -> StopSettings:
+        """Return the settings that a planner obeys: a count of parts is met by confidence."""
+        return replace(self, rule="confidence") if self.parts else self

@@ -48,7 +48,7 @@ class CameraPlanner:
         reachable: Reachable | None,
     ) -> None:
         self._planning, self._confidence, self._reachable = planning, confidence, reachable
-        self._stop = replace(stop, rule="confidence") if stop.parts else stop
+        self._stop = stop.in_force()
         self._tracker, self._obstacles = tracker, obstacles
         self._rng = np.random.default_rng(planning.seed)
         self._rejected: list[np.ndarray] = []

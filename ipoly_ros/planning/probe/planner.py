@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -54,7 +53,7 @@ class ProbePlanner:
         reachable: Reachable | None,
     ) -> None:
         self.planning, self.confidence, self._tracker = planning, confidence, tracker
-        self.stop = replace(stop, rule="confidence") if stop.parts else stop
+        self.stop = stop.in_force()
         floor = perception.table_height if perception.support == "level" else -np.inf
         self.lines, probe = Lines(planning, floor, reachable), planning.probe
         self.posterior = ContactPosterior(probe.degree, probe.radius, probe.noise)
